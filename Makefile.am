@@ -1,0 +1,34 @@
+# One Makefile for the tree; each folder lists its own targets in a local.am.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/src -I$(top_builddir)/src \
+	-DRHAC_BINDIR='"$(bindir)"' -DRHAC_LIBDIR='"$(pkglibdir)"' \
+	-DRHAC_LIBEXECDIR='"$(pkglibexecdir)"' -DRHAC_PLUGINDIR='"$(slurmplugindir)"' \
+	-DRHAC_SYSCONFDIR='"$(sysconfdir)"' \
+	$(CUDA_CFLAGS) $(SLURM_CFLAGS) $(LLVM_CFLAGS) $(MPI_CFLAGS) $(PMIX_CFLAGS) \
+	$(JANSSON_CFLAGS) $(ZSTD_CFLAGS) $(LZ4_CFLAGS) $(ELF_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) -Wmissing-prototypes
+AM_CXXFLAGS = -std=c++17 -fno-rtti -fvisibility=hidden $(WARNINGS)
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_LTLIBRARIES =
+pkglib_LTLIBRARIES =
+slurmplugin_LTLIBRARIES =
+check_PROGRAMS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh README.md doc contrib
+
+# C unit tests (NAME.test), sharness scripts (t/tNNNN-NAME.t), and the CUDA programs they run.
+UNIT_TESTS =
+SHARNESS_TESTS =
+CUDA_TEST_BINARIES =
+
+include src/common/local.am
+include src/mapa/local.am
+include src/cpudev/local.am
+include src/runtime/local.am
+include src/plugins/local.am
+include src/cmd/local.am
+include t/local.am

@@ -1,0 +1,24 @@
+/* A kernel launch, and the part of it that one rank runs. */
+#pragma once
+
+#include <stdint.h>
+
+struct launch {
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    uint32_t args_size;
+    const void *args; /* laid out as the kernel's parameters are */
+};
+
+/* The blocks first[i] <= blockIdx[i] < first[i] + count[i]. */
+struct box {
+    uint32_t first[3], count[3];
+};
+
+/*
+ * A rewritten kernel takes this as one more parameter, after its own and aligned to 4. It is
+ * launched with a box's count as its grid, adds `first` to %ctaid, and sees `grid` in %nctaid.
+ */
+struct box_parameter {
+    uint32_t first[3], grid[3];
+};

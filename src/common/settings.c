@@ -1,0 +1,80 @@
+#include "common/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const struct setting setting_table[SETTING_COUNT] = {
+    [SETTING_DEVICE] = {"device", "RHAC_DEVICE", "auto|cuda|cpu",
+                        "run on GPUs or on the CPU device (auto: on GPUs if there is a driver)"},
+    [SETTING_SPLIT] = {"split", "RHAC_SPLIT", "auto|always|never",
+                       "split kernels when it pays, whenever it is safe, or never"},
+    [SETTING_REPORT] = {"report", "RHAC_REPORT", "FILE", "write a JSON report to FILE"},
+    [SETTING_CHECK] = {"check", "RHAC_CHECK", NULL,
+                       "verify each access of a split kernel (CPU device only)"},
+    [SETTING_CACHE] = {"cache", "RHAC_CACHE", "DIR", "keep compiled kernels in DIR"},
+    [SETTING_NETWORK] = {"network", "RHAC_NETWORK", "LIST",
+                         "interfaces or subnets for TCP between nodes, separated by commas"},
+};
+
+/* The position of `value` in a list such as "a|b|c", or -1. */
+static int choose(const char *list, const char *value)
+{
+    for (int position = 0; *list; position++) {
+        size_t length = strcspn(list, "|");
+        if (strlen(value) == length && strncasecmp(list, value, length) == 0)
+            return position;
+        list += length + (list[length] == '|');
+    }
+    return -1;
+}
+
+int settings_set(struct settings *settings, enum setting_id id, const char *value,
+                 const char *origin, struct error *error)
+{
+    const char *values = setting_table[id].values;
+    if (!values) {
+        values = "0|1|no|yes|off|on|false|true";
+        value = value ? value : "1";
+    }
+    if (!value || !*value)
+        return fail(error, "%s needs a value: %s", origin, values);
+    int choice = choose(values, value);
+    if (choice < 0 && strchr(values, '|'))
+        return fail(error, "%s is '%s', but must be one of %s", origin, value, values);
+
+    switch (id) {
+    case SETTING_DEVICE:
+        settings->device = (enum device_choice)choice;
+        break;
+    case SETTING_SPLIT:
+        settings->split = (enum split_choice)choice;
+        break;
+    case SETTING_REPORT:
+        settings->report = value;
+        break;
+    case SETTING_CHECK:
+        settings->check = choice % 2;
+        break;
+    case SETTING_CACHE:
+        settings->cache = value;
+        break;
+    case SETTING_NETWORK:
+        settings->network = value;
+        break;
+    case SETTING_COUNT:
+        break;
+    }
+    return 0;
+}
+
+int settings_from_environment(struct settings *settings, unsigned skip, struct error *error)
+{
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const char *variable = setting_table[id].variable, *value = getenv(variable);
+        if (!(skip >> id & 1) && value && *value &&
+            settings_set(settings, id, value, variable, error) < 0)
+            return -1;
+    }
+    return 0;
+}

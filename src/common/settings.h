@@ -1,0 +1,45 @@
+/* A job's settings. One table gives each its flag, variable, values and help. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/log.h"
+
+enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_CPU };
+enum split_choice { SPLIT_AUTO, SPLIT_ALWAYS, SPLIT_NEVER };
+
+/* All zeros is the default. The strings belong to whoever gave them. */
+struct settings {
+    enum device_choice device;
+    enum split_choice split;
+    const char *report;
+    bool check;
+    const char *cache;
+    const char *network;
+};
+
+enum setting_id {
+    SETTING_DEVICE,
+    SETTING_SPLIT,
+    SETTING_REPORT,
+    SETTING_CHECK,
+    SETTING_CACHE,
+    SETTING_NETWORK,
+    SETTING_COUNT
+};
+
+struct setting {
+    const char *name;     /* --NAME for rhac run and rhacd, --rhac-NAME for Slurm */
+    const char *variable; /* its twin in the environment */
+    const char *values;   /* NULL for a switch */
+    const char *help;
+};
+
+extern const struct setting setting_table[SETTING_COUNT];
+
+/* A NULL value turns a switch on. `origin` names the flag or variable in the error. */
+int settings_set(struct settings *settings, enum setting_id id, const char *value,
+                 const char *origin, struct error *error);
+
+/* Applies the variables that are set and not empty, but for those whose bit is in `skip`. */
+int settings_from_environment(struct settings *settings, unsigned skip, struct error *error);

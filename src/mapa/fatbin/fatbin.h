@@ -1,0 +1,27 @@
+/* Finds the PTX in what a program gives the driver: a fat binary, a cubin or PTX text. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/log.h"
+
+enum ptx_packing { PTX_PLAIN, PTX_ZSTD, PTX_LZ4 };
+
+/* One module's PTX as it is stored. `data` points into the image. */
+struct packed_ptx {
+    const void *data;
+    uint64_t size, plain_size;
+    enum ptx_packing packing;
+    unsigned arch; /* 90 for compute_90; 0 for PTX text */
+};
+
+/*
+ * Picks the newest PTX that a device of architecture `arch` can run, from an image as
+ * cuLibraryLoadData or cuModuleLoadData gets it. It only walks headers and needs nothing but libc.
+ * The error says what the user can do, as in "no PTX in the binary: add -gencode ...".
+ */
+int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, struct error *error);
+
+/* The text, with a NUL after it. The caller frees it. */
+char *fatbin_unpack(const struct packed_ptx *ptx, struct error *error);

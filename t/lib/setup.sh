@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# Every sharness script sets test_description and then sources this file. To run one by itself:
+#   make check TESTS= && RHAC_TEST_BUILDDIR=$PWD SRCDIR/t/tNNNN-NAME.t -v
+
+: "${RHAC_TEST_BUILDDIR:=$(cd "$(dirname "$0")/.." && pwd)}"
+# shellcheck source=/dev/null
+. "$RHAC_TEST_BUILDDIR/t/env.sh"
+
+unset RHAC_SPLIT RHAC_REPORT RHAC_CHECK RHAC_CACHE RHAC_NETWORK
+export RHAC_DEVICE=cpu PATH=$RHAC_TEST_BINDIR:$RHAC_TEST_PROGRAMS:$PATH
+
+SHARNESS_TEST_SRCDIR=$RHAC_TEST_SRCDIR/t
+export SHARNESS_TEST_SRCDIR
+# Sharness makes its scratch folder in the current one.
+cd "$RHAC_TEST_BUILDDIR/t" || exit 1
+# shellcheck source=/dev/null
+. "$SHARNESS"
