@@ -1,0 +1,16 @@
+/* All the PTX in a file: an ELF program, library or object, a bare fat binary, or PTX text. */
+#pragma once
+
+#include "common/alloc.h"
+#include "common/log.h"
+
+struct binary {
+    VEC(char *) modules; /* the text of each, in the file's order */
+};
+
+/*
+ * Takes from each fat binary the newest PTX that a device of architecture `arch` can run, or the
+ * newest of all if `arch` is 0. Fails if the file is damaged or holds no such PTX at all.
+ */
+int binary_read(const char *path, unsigned arch, struct binary *binary, struct error *error);
+void binary_release(struct binary *binary);
