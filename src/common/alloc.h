@@ -32,4 +32,4 @@ __attribute__((returns_nonnull)) void *xgrow(void *items, size_t *capacity, size
 
 /* Declares `item`, a pointer to each element in turn. The array must not grow meanwhile. */
 #define VEC_EACH(item, v) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
-    for (__typeof__((v).at) item = (v).at; item && item < (v).at + (v).count; item++)
+    for (__typeof__(&*(v).at) item = (v).at; item && item < (v).at + (v).count; item++)
