@@ -134,6 +134,8 @@ struct ptx_function {
 
     /* From .entry or .func to the end; the parameters with their parentheses; the braces. */
     struct ptx_span span, parameter_span, body_span;
+    const struct ptx_span *locs; /* its .loc directives */
+    size_t loc_count;
 };
 
 struct ptx_module {
@@ -160,8 +162,18 @@ void ptx_module_destroy(struct ptx_module *module);
 const struct ptx_function *ptx_find_function(const struct ptx_module *module, const char *name);
 const struct ptx_variable *ptx_find_variable(const struct ptx_module *module, const char *name);
 
+/* A kernel that is defined and was parsed. */
+const struct ptx_function *ptx_find_kernel(const struct ptx_module *module, const char *name,
+                                           struct error *error);
+
+/* The bits of a number when it is used as `type`. False for other operands, or a wrong type. */
+bool ptx_constant_bits(const struct ptx_operand *operand, struct ptx_type type, uint64_t *bits);
+
 /* Reads a type's name without its dot, such as "u32". */
 bool ptx_type_from_name(const char *name, size_t length, struct ptx_type *type);
+
+/* Whether an opcode is `name`, alone or with modifiers after it. */
+bool ptx_opcode_is(const struct ptx_instruction *instruction, const char *name);
 
 /* Where an instruction is, for a message: "file.cu:12" if that is known, or "PTX line 34". */
 struct ptx_location {
