@@ -10,7 +10,8 @@ struct binary {
 
 /*
  * Takes from each fat binary the newest PTX that a device of architecture `arch` can run, or the
- * newest of all if `arch` is 0. Fails if the file is damaged or holds no such PTX at all.
+ * newest of all if `arch` is 0. Fails if the file is damaged or holds no such PTX at all; the
+ * error starts with the path.
  */
 int binary_read(const char *path, unsigned arch, struct binary *binary, struct error *error);
 void binary_release(struct binary *binary);

@@ -1,0 +1,119 @@
+#include "mapa/fatbin/binary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "mapa/fatbin/container.h"
+
+static int add_module(struct binary *binary, const struct packed_ptx *ptx, struct error *error)
+{
+    char *text = fatbin_unpack(ptx, error);
+    if (!text)
+        return -1;
+    VEC_PUSH(binary->modules, text);
+    return 0;
+}
+
+/* The linker may leave zeros between containers. */
+static int read_containers(const char *data, size_t size, unsigned arch, struct binary *binary,
+                           struct error *error)
+{
+    for (uint64_t at = 0, length = 0; at < size; at += length) {
+        struct packed_ptx ptx;
+        length = 1;
+        if (!data[at])
+            continue;
+        if (fatbin_search(data + at, size - at, arch, &ptx, &length, error) < 0 ||
+            (ptx.data && add_module(binary, &ptx, error) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int elf_damaged(struct error *error)
+{
+    return fail(error, "damaged ELF file: %s", elf_errmsg(-1));
+}
+
+static int read_sections(Elf *elf, unsigned arch, struct binary *binary, struct error *error)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) < 0)
+        return elf_damaged(error);
+    if (!elf_nextscn(elf, NULL))
+        return fail(error, "the ELF file has no section table: it may be cut short");
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (!name)
+            return elf_damaged(error);
+        if (header.sh_type == SHT_NOBITS ||
+            (strcmp(name, ".nv_fatbin") != 0 && strcmp(name, "__nv_relfatbin") != 0))
+            continue;
+        const Elf_Data *data = elf_rawdata(section, NULL);
+        if (!data)
+            return elf_damaged(error);
+        if (read_containers(data->d_buf, data->d_size, arch, binary, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_contents(Elf *elf, unsigned arch, struct binary *binary, struct error *error)
+{
+    static const uint32_t magic = FATBIN_MAGIC;
+    if (elf_kind(elf) == ELF_K_ELF)
+        return read_sections(elf, arch, binary, error);
+    size_t size = 0;
+    const char *data = elf_rawfile(elf, &size);
+    if (data && size >= sizeof magic && memcmp(data, &magic, sizeof magic) == 0)
+        return read_containers(data, size, arch, binary, error);
+    if (data && size && !memchr(data, '\0', size)) {
+        if (add_module(binary, &(struct packed_ptx){data, size, size, PTX_PLAIN}, error) < 0)
+            return -1;
+        if (fatbin_is_text(VEC_LAST(binary->modules)))
+            return 0;
+    }
+    return fail(error, "not an ELF file, a fat binary or PTX");
+}
+
+static int read_file(int fd, unsigned arch, struct binary *binary, struct error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return fail(error, "not a regular file");
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (!elf)
+        return elf_damaged(error);
+    int result = read_contents(elf, arch, binary, error);
+    elf_end(elf);
+    return result < 0 || binary->modules.count ? result : fatbin_no_ptx(arch, error);
+}
+
+int binary_read(const char *path, unsigned arch, struct binary *binary, struct error *error)
+{
+    *binary = (struct binary){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail(error, "%s: %s", path, strerror(errno));
+    struct error cause;
+    int result = read_file(fd, arch, binary, &cause);
+    close(fd);
+    if (result == 0)
+        return 0;
+    binary_release(binary);
+    return fail(error, "%s: %s", path, cause.text);
+}
+
+void binary_release(struct binary *binary)
+{
+    VEC_EACH (text, binary->modules)
+        free(*text);
+    VEC_FREE(binary->modules);
+}
