@@ -1,0 +1,191 @@
+/*
+ * Quotients, remainders and right shifts. All divisions of one form by one constant share their
+ * variables, so that i / n * n + i % n is i again.
+ */
+#include "mapa/profile/evaluator.h"
+
+static int find_division(const struct evaluator *e, const struct form *dividend, wide divisor,
+                         bool is_remainder)
+{
+    VEC_EACH (known, e->divisions) {
+        if (known->divisor == divisor && known->is_remainder == is_remainder &&
+            known->dividend.constant == dividend->constant &&
+            form_same_terms(&known->dividend, dividend))
+            return known->variable;
+    }
+    return NONE;
+}
+
+static struct form division_variable(struct evaluator *e, const struct form *dividend, wide divisor,
+                                     bool is_remainder, struct range range)
+{
+    int variable = find_division(e, dividend, divisor, is_remainder);
+    if (variable == NONE) {
+        unsigned flags = VARIABLE_DERIVED | (facts_flags(&e->facts, dividend) & VARIABLE_LOOSE);
+        variable = facts_add_variable(&e->facts, range, flags);
+        VEC_PUSH(e->divisions, (struct division){*dividend, divisor, is_remainder, variable});
+    }
+    struct form form = form_variable(variable);
+    facts_constrain(&e->facts, &form, range);
+    return form;
+}
+
+/* The earlier division whose quotient this form is, or NULL. */
+static const struct division *as_quotient(const struct evaluator *e, const struct form *form)
+{
+    if (form->constant != 0 || form->count != 1 || form->terms[0].factor != 1)
+        return NULL;
+    VEC_EACH (known, e->divisions) {
+        if (known->variable == form->terms[0].variable && !known->is_remainder)
+            return known;
+    }
+    return NULL;
+}
+
+/* Succeeds if the terms that are no multiples of the divisor add up to one quotient. */
+static bool divide_terms(struct evaluator *e, const struct form *dividend, wide divisor,
+                         struct form *quotient)
+{
+    struct form rest = form_constant(dividend->constant);
+    *quotient = form_constant(0);
+    for (int i = 0; i < dividend->count; i++) {
+        struct term term = dividend->terms[i];
+        if (floor_mod(term.factor, divisor) == 0)
+            form_append(quotient, term.variable, floor_div(term.factor, divisor));
+        else
+            form_append(&rest, term.variable, term.factor);
+    }
+    struct range range = facts_quick_range(&e->facts, &rest);
+    quotient->constant = floor_div(range.lo, divisor);
+    return range_is_bounded(range) && quotient->constant == floor_div(range.hi, divisor);
+}
+
+static bool subtract_multiple(struct form *rest, const struct form *dividend,
+                              const struct form *quotient, wide divisor)
+{
+    return divisor <= INT64_MAX && form_combine(rest, dividend, 1, quotient, -(int64_t)divisor);
+}
+
+/*
+ * A quotient with two values is worth two cases: in each, a periodic index is affine, and so is the
+ * trip count of an unrolled grid-stride loop.
+ */
+static void split_quotient(struct evaluator *e, const struct form *dividend, wide divisor,
+                           struct range *quotients)
+{
+    bool upper;
+    if (quotients->hi != quotients->lo + 1 || (facts_flags(&e->facts, dividend) & VARIABLE_LOOSE) ||
+        !choose(e, &upper))
+        return;
+    quotients->lo = quotients->hi = quotients->lo + upper;
+    wide first = quotients->lo * divisor;
+    facts_constrain(&e->facts, dividend, (struct range){first, first + divisor - 1});
+    new_epoch(e);
+}
+
+static struct form new_quotient(struct evaluator *e, const struct form *dividend, wide divisor,
+                                struct range range)
+{
+    struct form quotient;
+    const struct division *inner = as_quotient(e, dividend);
+    if (inner && saturating_mul(inner->divisor, divisor) <= INT64_MAX) {
+        /* (x / a) / b is x / (a * b). */
+        struct division outer = *inner;
+        outer.divisor *= divisor;
+        quotient = new_quotient(e, &outer.dividend, outer.divisor, range);
+    } else {
+        quotient = division_variable(e, dividend, divisor, false, range);
+    }
+    struct form rest;
+    if (subtract_multiple(&rest, dividend, &quotient, divisor))
+        facts_constrain(&e->facts, &rest, (struct range){0, divisor - 1});
+    return quotient;
+}
+
+struct form quotient_of(struct evaluator *e, const struct form *dividend, wide divisor)
+{
+    struct form quotient;
+    if (divide_terms(e, dividend, divisor, &quotient))
+        return quotient;
+    struct range range = facts_range(&e->facts, dividend);
+    range = (struct range){floor_div(range.lo, divisor), floor_div(range.hi, divisor)};
+    split_quotient(e, dividend, divisor, &range);
+    if (!range_is_single(range))
+        return new_quotient(e, dividend, divisor, range);
+    return form_constant(range.lo);
+}
+
+struct form remainder_of(struct evaluator *e, const struct form *dividend, wide divisor)
+{
+    struct form quotient = quotient_of(e, dividend, divisor), rest, zero;
+    bool affine = subtract_multiple(&rest, dividend, &quotient, divisor);
+    bool derived = facts_flags(&e->facts, &quotient) & VARIABLE_DERIVED;
+    if (affine && !derived && find_division(e, dividend, divisor, true) == NONE)
+        return rest;
+    /* With a variable of its own, the remainder shows as a row of a strided region. */
+    struct form remainder =
+        division_variable(e, dividend, divisor, true, (struct range){0, divisor - 1});
+    if (affine && form_combine(&zero, &rest, 1, &remainder, -1))
+        facts_constrain(&e->facts, &zero, (struct range){0, 0});
+    return remainder;
+}
+
+/* The range of a number, which its window bounds even where the facts do not. */
+static struct range number_range(struct evaluator *e, const struct form *number, int bits,
+                                 bool is_signed)
+{
+    struct range range = range_meet(facts_range(&e->facts, number), window(bits, is_signed));
+    return range.lo <= range.hi ? range : window(bits, is_signed);
+}
+
+/* For a positive divisor, rounding towards zero. */
+static struct range division_range(struct range a, struct range b, bool is_remainder)
+{
+    if (is_remainder)
+        return (struct range){a.lo < 0 ? wide_max(a.lo, 1 - b.hi) : 0,
+                              a.hi > 0 ? wide_min(a.hi, b.hi - 1) : 0};
+    return (struct range){a.lo / (a.lo < 0 ? b.lo : b.hi), a.hi / (a.hi > 0 ? b.lo : b.hi)};
+}
+
+struct form compute_division(struct evaluator *e, int node)
+{
+    const struct node *n = node_at(e, node);
+    bool is_signed = n->op == OP_SDIV || n->op == OP_SREM;
+    bool is_remainder = n->op == OP_UREM || n->op == OP_SREM;
+    struct form a = number_of(e, n->of[0], is_signed), b = number_of(e, n->of[1], is_signed);
+    struct range x = number_range(e, &a, n->bits, is_signed);
+    struct range y = number_range(e, &b, n->bits, is_signed);
+    if (y.lo <= 0 && y.hi >= 0)
+        return unknown_value(e, node);
+
+    bool negate = y.lo < 0 && !is_remainder;
+    if (y.lo < 0)
+        y = range_negate(y);
+    if (!range_is_single(y) || (x.lo < 0 && x.hi > 0)) {
+        struct range range = division_range(x, y, is_remainder);
+        return variable_for(e, node, negate ? range_negate(range) : range,
+                            facts_flags(&e->facts, &a) | facts_flags(&e->facts, &b));
+    }
+    if (x.lo < 0) {
+        form_negate(&a);
+        negate = !negate;
+    }
+    struct form result = is_remainder ? remainder_of(e, &a, y.lo) : quotient_of(e, &a, y.lo);
+    if (negate)
+        form_negate(&result);
+    return result;
+}
+
+struct form compute_right_shift(struct evaluator *e, int node)
+{
+    const struct node *n = node_at(e, node);
+    bool is_signed = n->op == OP_ASHR;
+    struct form a = number_of(e, n->of[0], is_signed), amount = number_of(e, n->of[1], false);
+    struct range by = number_range(e, &amount, n->bits, false);
+    int least = (int)wide_min(by.lo, n->bits), most = (int)wide_min(by.hi, n->bits);
+    if (least == most)
+        return quotient_of(e, &a, power_of_two(least));
+    struct range x = number_range(e, &a, n->bits, is_signed);
+    struct range range = {x.lo >> (x.lo < 0 ? least : most), x.hi >> (x.hi < 0 ? most : least)};
+    return variable_for(e, node, range, facts_flags(&e->facts, &a));
+}

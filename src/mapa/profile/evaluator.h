@@ -1,0 +1,153 @@
+/*
+ * Interprets a profile's nodes for all the threads of a box at once.
+ *
+ * The value of a node is a form that is congruent to it modulo 2^bits. Sums and multiples are thus
+ * exact whether or not they wrap. Only what needs the number itself (an extension, a comparison, a
+ * division) asks whether the form stays inside one window of 2^bits numbers. What is not affine
+ * becomes a new variable, with facts that tie it to its operands.
+ *
+ * Where a choice such as a select is open, the evaluator may split the threads into two cases and
+ * follow one. Its caller then repeats the evaluation for the others, so that must be deterministic.
+ */
+#pragma once
+
+#include "common/launch.h"
+#include "mapa/profile/facts.h"
+#include "mapa/profile/model.h"
+
+/* The first variables are the three block indices and the three thread indices. */
+enum { FIRST_CTAID = 0, FIRST_TID = 3, INDEX_VARIABLES = 6 };
+
+/* Starts as all zeros, but for the limit. */
+struct cases {
+    unsigned path; /* a bit for each choice */
+    int used, limit;
+};
+
+struct node_state {
+    int form;       /* 1 + its place in `forms`, or 0 */
+    unsigned epoch; /* in which that form was made; 0 if no new fact can improve it */
+    int variable;   /* one that is congruent to the node, or 0 */
+};
+
+struct saved_state {
+    int node;
+    struct node_state state;
+};
+
+struct division {
+    struct form dividend;
+    wide divisor;
+    bool is_remainder;
+    int variable;
+};
+
+struct counter {
+    int loop, variable;
+};
+
+struct evaluator {
+    const struct profile *profile;
+    const struct launch *launch;
+    struct facts facts;
+    struct cases cases;
+
+    struct node_state *states;
+    VEC(struct saved_state) trail;
+    VEC(struct form) forms;
+    VEC(struct division) divisions;
+    VEC(struct counter) counters;
+    unsigned epoch, last_epoch; /* each assumption starts a new one */
+    int depth;                  /* of recursion */
+};
+
+struct evaluator_mark {
+    struct facts_mark facts;
+    size_t trail, forms, divisions, counters;
+    unsigned epoch;
+};
+
+/* Past this depth of recursion a value is unknown and an assumption is ignored. */
+#define EVALUATOR_MAX_DEPTH 100
+
+static inline const struct node *node_at(const struct evaluator *e, int node)
+{
+    return &e->profile->nodes.at[node];
+}
+
+/* evaluator.c: the state, and going between forms and numbers */
+
+void evaluator_init(struct evaluator *e, const struct profile *profile, const struct launch *launch,
+                    const struct box *box);
+void evaluator_release(struct evaluator *e);
+struct evaluator_mark evaluator_mark(const struct evaluator *e);
+void evaluator_rewind(struct evaluator *e, const struct evaluator_mark *mark);
+
+/* Moves on to the next case. False after the last. */
+bool cases_next(struct cases *cases);
+
+/* Picks one of two cases, which the caller must then assume. False if no more may be opened. */
+bool choose(struct evaluator *e, bool *second);
+
+/* Makes values be computed again, since there is a new fact. */
+void new_epoch(struct evaluator *e);
+
+struct form value_of(struct evaluator *e, int node);
+void remember(struct evaluator *e, int node, const struct form *form);
+
+/* Whether a form has one value. If so, gives its low 64 bits. */
+bool is_constant(const struct evaluator *e, const struct form *form, int64_t *constant);
+
+/* Makes a form equal to the number that its low bits stand for, unless that might wrap. */
+bool fit(struct evaluator *e, struct form *form, int bits, bool is_signed);
+
+/* A form that equals the node's value. It is a new variable if the value might wrap. */
+struct form number_of(struct evaluator *e, int node, bool is_signed);
+
+/* Adds the fact that the form is congruent to some number in `allowed`. */
+void constrain_modulo(struct evaluator *e, const struct form *form, int bits, struct range allowed);
+
+/*
+ * The node's own variable, given that the node is congruent to a number in `range`. If the
+ * variable's range lies within that one, the variable equals that number.
+ */
+struct form variable_for(struct evaluator *e, int node, struct range range, unsigned flags);
+struct form unknown_value(struct evaluator *e, int node);
+
+/* arithmetic.c */
+
+struct form compute(struct evaluator *e, int node);
+
+/* division.c */
+
+struct form compute_division(struct evaluator *e, int node);
+struct form compute_right_shift(struct evaluator *e, int node);
+
+/* These round down. The dividend's range is bounded and the divisor is positive. */
+struct form quotient_of(struct evaluator *e, const struct form *dividend, wide divisor);
+struct form remainder_of(struct evaluator *e, const struct form *dividend, wide divisor);
+
+/* bitwise.c */
+
+struct form compute_bitwise(struct evaluator *e, int node);
+
+/* conditions.c */
+
+enum truth { NEVER, ALWAYS, SOMETIMES };
+
+enum truth truth_of(struct evaluator *e, int node);
+struct form compute_comparison(struct evaluator *e, int node);
+void assume(struct evaluator *e, int node, bool holds);
+
+/* If a 1-bit node is the negation of another, returns that one. Otherwise NONE. */
+int negated_node(const struct evaluator *e, int node);
+
+/* loops.c */
+
+/* The variable that counts a loop's iterations, bounded when it is first asked for. */
+int counter_of(struct evaluator *e, int loop);
+
+/* pointer.c */
+
+/* Finds the one pointer argument that an address is an offset from. False if in doubt. */
+bool find_pointer(struct evaluator *e, int address, uint64_t *pointer);

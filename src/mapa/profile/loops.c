@@ -1,0 +1,239 @@
+/*
+ * Bounds a loop's counter k from the condition under which the loop repeats.
+ *
+ * Each comparison in that condition gives the iteration in which it would first fail if nothing
+ * wrapped. If nothing can wrap up to and including that iteration, the loop ends there at the
+ * latest. Every bound admits k = 0, so it also holds for a thread that never enters the loop.
+ */
+#include "mapa/profile/evaluator.h"
+
+#define MAX_LIMITS 4
+#define MAX_NUMBERS 4
+#define MAX_VISITS 200
+
+/* No loop runs this long. */
+#define MAX_ITERATIONS ((wide)1 << 62)
+
+/* start + step * k */
+struct progression {
+    struct form start;
+    int64_t step;
+};
+
+/* gain * k <= room, provided that each of the numbers stays in its window. */
+struct limit {
+    struct form room;
+    int64_t gain;
+    int count;
+    struct {
+        struct progression value;
+        struct range window;
+    } numbers[MAX_NUMBERS];
+};
+
+struct search {
+    struct evaluator *e;
+    int loop, visits, count;
+    struct limit limits[MAX_LIMITS];
+};
+
+static bool progression_of(struct search *search, int node, struct progression *result);
+
+/* Reads a node as a number, and notes in the limit being made that it must not wrap. */
+static bool number_progression(struct search *search, int node, bool is_signed,
+                               struct progression *result)
+{
+    const struct node *n = node_at(search->e, node);
+    struct limit *limit = &search->limits[search->count];
+    if (node_is_invariant(n, search->loop)) {
+        *result = (struct progression){number_of(search->e, node, is_signed), 0};
+        return true;
+    }
+    if (!progression_of(search, node, result) ||
+        !fit(search->e, &result->start, n->bits, is_signed) || limit->count == MAX_NUMBERS)
+        return false;
+    limit->numbers[limit->count].value = *result;
+    limit->numbers[limit->count++].window = window(n->bits, is_signed);
+    return true;
+}
+
+static bool combine(struct progression *sum, const struct progression *a, int64_t a_times,
+                    const struct progression *b, int64_t b_times, int bits)
+{
+    sum->step = sign_extend((uint64_t)a->step * a_times + (uint64_t)b->step * b_times, bits);
+    return form_combine_modulo(&sum->start, &a->start, a_times, &b->start, b_times, bits);
+}
+
+static bool binary_progression(struct search *search, const struct node *node,
+                               struct progression *result)
+{
+    struct progression a, b;
+    int64_t constant;
+    if (!progression_of(search, node->of[0], &a) || !progression_of(search, node->of[1], &b))
+        return false;
+    if (node->op == OP_ADD || node->op == OP_SUB)
+        return combine(result, &a, 1, &b, node->op == OP_ADD ? 1 : -1, node->bits);
+    if (b.step == 0 && is_constant(search->e, &b.start, &constant)) {
+        if (node->op == OP_MUL)
+            return combine(result, &a, constant, &a, 0, node->bits);
+        return constant >= 0 && constant < node->bits &&
+               combine(result, &a, (int64_t)((uint64_t)1 << constant), &a, 0, node->bits);
+    }
+    return node->op == OP_MUL && a.step == 0 && is_constant(search->e, &a.start, &constant) &&
+           combine(result, &b, constant, &b, 0, node->bits);
+}
+
+/* The result is congruent to the node in each iteration. */
+static bool progression_of(struct search *search, int node, struct progression *result)
+{
+    const struct node *n = node_at(search->e, node);
+    if (node_is_invariant(n, search->loop)) {
+        *result = (struct progression){value_of(search->e, node), 0};
+        return true;
+    }
+    if (++search->visits > MAX_VISITS)
+        return false;
+    switch (n->op) {
+    case OP_COUNTER:
+        *result = (struct progression){form_constant(0), 1};
+        return n->value == search->loop;
+    case OP_ZEXT:
+    case OP_SEXT:
+        return number_progression(search, n->of[0], n->op == OP_SEXT, result);
+    case OP_TRUNC:
+        return progression_of(search, n->of[0], result) &&
+               combine(result, result, 1, result, 0, n->bits);
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_SHL:
+        return binary_progression(search, n, result);
+    default:
+        return false;
+    }
+}
+
+/* The loop repeats only while low + gap <= high. */
+static bool limit_by_order(struct search *search, int low, int high, int gap, bool is_signed)
+{
+    struct limit *limit = &search->limits[search->count];
+    struct progression a, b;
+    if (!number_progression(search, low, is_signed, &a) ||
+        !number_progression(search, high, is_signed, &b) ||
+        __builtin_sub_overflow(a.step, b.step, &limit->gain) || limit->gain <= 0 ||
+        !form_combine(&limit->room, &b.start, 1, &a.start, -1))
+        return false;
+    /* It held in iteration k - 1. */
+    limit->room.constant += (wide)limit->gain - gap;
+    return true;
+}
+
+/* The loop repeats only while the operands differ, so their distance must hit zero exactly. */
+static bool limit_by_distance(struct search *search, const struct node *node)
+{
+    struct limit *limit = &search->limits[search->count];
+    int bits = node_at(search->e, node->of[0])->bits;
+    struct progression a, b, distance;
+    if (!progression_of(search, node->of[0], &a) || !progression_of(search, node->of[1], &b) ||
+        !combine(&distance, &a, 1, &b, -1, bits) || distance.step == 0 ||
+        distance.step == INT64_MIN)
+        return false;
+    limit->room = distance.start;
+    limit->gain = llabs(distance.step);
+    if (distance.step > 0)
+        form_negate(&limit->room);
+    return fit(search->e, &limit->room, bits, false) &&
+           facts_residue(&search->e->facts, &limit->room, limit->gain) == 0;
+}
+
+static void find_limits(struct search *search, int node, bool holds);
+
+/* Of two conditions, one has the value `holds`. That helps if the other one never has. */
+static void find_limits_in_either(struct search *search, const int *of, bool holds)
+{
+    for (int i = 0; i < 2; i++) {
+        if (node_is_invariant(node_at(search->e, of[i]), search->loop) &&
+            truth_of(search->e, of[i]) == (holds ? NEVER : ALWAYS))
+            find_limits(search, of[!i], holds);
+    }
+}
+
+static void find_limits(struct search *search, int node, bool holds)
+{
+    const struct node *n = node_at(search->e, node);
+    if (search->count == MAX_LIMITS || ++search->visits > MAX_VISITS)
+        return;
+    struct limit *limit = &search->limits[search->count];
+    limit->count = 0;
+    if (node_is_invariant(n, search->loop)) {
+        limit->room = form_constant(0);
+        limit->gain = 1;
+        search->count += truth_of(search->e, node) == (holds ? NEVER : ALWAYS);
+    } else if (negated_node(search->e, node) != NONE) {
+        find_limits(search, n->of[0], !holds);
+    } else if (n->op == (holds ? OP_AND : OP_OR)) {
+        find_limits(search, n->of[0], holds);
+        find_limits(search, n->of[1], holds);
+    } else if (n->op == OP_AND || n->op == OP_OR) {
+        find_limits_in_either(search, n->of, holds);
+    } else if (n->op == OP_EQ && !holds) {
+        search->count += limit_by_distance(search, n);
+    } else if (n->op == OP_ULT || n->op == OP_SLT) {
+        search->count +=
+            limit_by_order(search, n->of[!holds], n->of[holds], holds, n->op == OP_SLT);
+    }
+}
+
+static bool stays_in_windows(struct facts *facts, const struct limit *limit, int counter)
+{
+    for (int i = 0; i < limit->count; i++) {
+        struct form number = limit->numbers[i].value.start;
+        if (!form_append(&number, counter, limit->numbers[i].value.step) ||
+            !range_within(facts_range(facts, &number), limit->numbers[i].window))
+            return false;
+    }
+    return true;
+}
+
+static bool apply_limit(struct facts *facts, const struct limit *limit, int counter)
+{
+    struct form slack = limit->room;
+    int64_t residue = facts_residue(facts, &slack, limit->gain);
+    if (residue > 0)
+        slack.constant -= residue;
+    wide least = facts_range(facts, &slack).lo;
+    if (!is_bounded(least) || !form_append(&slack, counter, -limit->gain))
+        return false;
+
+    struct facts_mark mark = facts_mark(facts);
+    facts_constrain(facts, &slack, (struct range){wide_min(least, 0), UNBOUNDED});
+    if (stays_in_windows(facts, limit, counter))
+        return true;
+    facts_rewind(facts, mark);
+    return false;
+}
+
+int counter_of(struct evaluator *e, int loop)
+{
+    VEC_EACH (known, e->counters) {
+        if (known->loop == loop)
+            return known->variable;
+    }
+    /* The search comes first, so that the counter leads the constraints that bound it. */
+    struct search search;
+    search.e = e;
+    search.loop = loop;
+    search.visits = search.count = 0;
+    e->depth += EVALUATOR_MAX_DEPTH / 20; /* for the stack that a search takes */
+    find_limits(&search, e->profile->loops.at[loop].repeat, true);
+    e->depth -= EVALUATOR_MAX_DEPTH / 20;
+
+    int counter = facts_add_variable(&e->facts, (struct range){0, MAX_ITERATIONS}, VARIABLE_LOOSE);
+    for (int i = 0; i < search.count; i++) {
+        if (apply_limit(&e->facts, &search.limits[i], counter) &&
+            !(facts_flags(&e->facts, &search.limits[i].room) & VARIABLE_LOOSE))
+            e->facts.variables.at[counter].flags = 0;
+    }
+    VEC_PUSH(e->counters, (struct counter){loop, counter});
+    return counter;
+}

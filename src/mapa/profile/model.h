@@ -1,0 +1,122 @@
+/*
+ * The inside of a profile, for MAPA itself. doc/mapa.md gives the meaning of each part.
+ *
+ * Everything refers to earlier entries by index, but for a loop's condition. A node is a function
+ * of the launch, the thread, the loop counters and the unknowns, and is defined for all of them.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/alloc.h"
+#include "mapa/profile/profile.h"
+
+#define PROFILE_FORMAT 1
+#define PROFILE_MAX_ITEMS (1 << 20) /* in each list */
+#define PROFILE_MAX_NESTING 256     /* of scopes */
+#define PROFILE_MAX_ACCESS 4096     /* bytes */
+
+enum { NONE = -1 };
+
+enum op {
+    OP_CONST,
+    OP_ARG,
+    OP_TID,
+    OP_NTID,
+    OP_CTAID,
+    OP_NCTAID,
+    OP_COUNTER, /* iterations that its loop completed before the current or last one */
+    OP_UNKNOWN, /* any value, anew in each iteration of its loop */
+    OP_ZEXT,
+    OP_SEXT,
+    OP_TRUNC,
+    OP_ADD,
+    OP_SUB,
+    OP_MUL,
+    OP_UDIV, /* these four give any value for a divisor of zero */
+    OP_SDIV,
+    OP_UREM,
+    OP_SREM,
+    OP_SHL, /* these three shift everything out if the amount is `bits` or more */
+    OP_LSHR,
+    OP_ASHR,
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_UMIN,
+    OP_SMIN,
+    OP_UMAX,
+    OP_SMAX,
+    OP_EQ,
+    OP_ULT,
+    OP_SLT,
+    OP_SELECT,
+    OP_COUNT
+};
+
+struct op_info {
+    const char *name;
+    int arity;
+    const char *attribute; /* the JSON key of node.value, or NULL */
+};
+
+extern const struct op_info op_table[OP_COUNT];
+
+struct node {
+    enum op op;
+    int bits;
+    int of[3];
+    int latest_loop; /* the highest loop whose counter or unknowns it depends on, or NONE */
+    int64_t value;   /* a constant, an offset in the arguments, an axis, or a loop */
+};
+
+/* A loop comes after the loops around it and those that run before it. */
+struct loop {
+    int parent;
+    int repeat; /* a node that is true in every iteration that another follows */
+};
+
+/* Code that runs only if its condition and those of its ancestors hold. Scope 0 is the root. */
+struct scope {
+    int parent, condition;
+    int loop; /* the innermost loop around it, or NONE */
+    uint32_t instructions;
+    int first_child, next_sibling, first_access; /* set by profile_from_json() */
+};
+
+struct access {
+    bool write;
+    uint32_t bytes;
+    int address, scope;
+    char *source;
+    int next_in_scope; /* set by profile_from_json() */
+};
+
+struct profile {
+    char *reason;
+    VEC(struct profile_parameter) parameters;
+    VEC(struct node) nodes;
+    VEC(struct loop) loops;
+    VEC(struct scope) scopes;
+    VEC(struct access) accesses;
+};
+
+/* Appends a node whose operands exist, sets its latest_loop, and returns its index. */
+int profile_add_node(struct profile *profile, struct node node);
+
+json_t *profile_to_json(const struct profile *profile);
+
+/* A JSON string of any text: bytes that are not UTF-8 become '?'. NULL gives null. */
+json_t *text_to_json(const char *text);
+
+/* The low `bits` bits of `value`, as a signed number. */
+static inline int64_t sign_extend(uint64_t value, int bits)
+{
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
+/* Whether a node is the same in all iterations of a loop. */
+static inline bool node_is_invariant(const struct node *node, int loop)
+{
+    return node->latest_loop < loop;
+}

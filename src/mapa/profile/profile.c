@@ -1,0 +1,74 @@
+#include "mapa/profile/model.h"
+
+const struct op_info op_table[OP_COUNT] = {
+    [OP_CONST] = {"const", 0, "value"},
+    [OP_ARG] = {"arg", 0, "offset"},
+    [OP_TID] = {"tid", 0, "axis"},
+    [OP_NTID] = {"ntid", 0, "axis"},
+    [OP_CTAID] = {"ctaid", 0, "axis"},
+    [OP_NCTAID] = {"nctaid", 0, "axis"},
+    [OP_COUNTER] = {"counter", 0, "loop"},
+    [OP_UNKNOWN] = {"unknown", 0, "loop"},
+    [OP_ZEXT] = {"zext", 1},
+    [OP_SEXT] = {"sext", 1},
+    [OP_TRUNC] = {"trunc", 1},
+    [OP_ADD] = {"add", 2},
+    [OP_SUB] = {"sub", 2},
+    [OP_MUL] = {"mul", 2},
+    [OP_UDIV] = {"udiv", 2},
+    [OP_SDIV] = {"sdiv", 2},
+    [OP_UREM] = {"urem", 2},
+    [OP_SREM] = {"srem", 2},
+    [OP_SHL] = {"shl", 2},
+    [OP_LSHR] = {"lshr", 2},
+    [OP_ASHR] = {"ashr", 2},
+    [OP_AND] = {"and", 2},
+    [OP_OR] = {"or", 2},
+    [OP_XOR] = {"xor", 2},
+    [OP_UMIN] = {"umin", 2},
+    [OP_SMIN] = {"smin", 2},
+    [OP_UMAX] = {"umax", 2},
+    [OP_SMAX] = {"smax", 2},
+    [OP_EQ] = {"eq", 2},
+    [OP_ULT] = {"ult", 2},
+    [OP_SLT] = {"slt", 2},
+    [OP_SELECT] = {"select", 3},
+};
+
+int profile_add_node(struct profile *profile, struct node node)
+{
+    node.latest_loop = node.op == OP_COUNTER || node.op == OP_UNKNOWN ? (int)node.value : NONE;
+    for (int i = 0; i < op_table[node.op].arity; i++) {
+        int loop = profile->nodes.at[node.of[i]].latest_loop;
+        if (loop > node.latest_loop)
+            node.latest_loop = loop;
+    }
+    VEC_PUSH(profile->nodes, node);
+    return (int)profile->nodes.count - 1;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    VEC_EACH (access, profile->accesses)
+        free(access->source);
+    VEC_FREE(profile->parameters);
+    VEC_FREE(profile->nodes);
+    VEC_FREE(profile->loops);
+    VEC_FREE(profile->scopes);
+    VEC_FREE(profile->accesses);
+    free(profile->reason);
+    free(profile);
+}
+
+const char *profile_reason(const struct profile *profile)
+{
+    return profile->reason;
+}
+
+const struct profile_parameter *profile_parameters(const struct profile *profile, size_t *count)
+{
+    *count = profile->parameters.count;
+    return profile->parameters.at;
+}

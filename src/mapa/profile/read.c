@@ -1,0 +1,235 @@
+/* Reads a profile from JSON, and checks all that the evaluation relies on. */
+#include <string.h>
+
+#include "mapa/profile/model.h"
+
+/* The first fault is kept. After it the getters return harmless values. */
+struct reader {
+    struct profile *profile;
+    int64_t loop_count, argument_bytes;
+    VEC(int) depths; /* of the scopes */
+    const char *bad_key;
+};
+
+static void require(struct reader *reader, bool valid, const char *key)
+{
+    if (!valid && !reader->bad_key)
+        reader->bad_key = key;
+}
+
+static int64_t integer(struct reader *reader, const json_t *json, const char *key, int64_t min,
+                       int64_t max)
+{
+    int64_t value = json_integer_value(json);
+    bool valid = json_is_integer(json) && value >= min && value <= max;
+    require(reader, valid, key);
+    return valid ? value : min;
+}
+
+static int64_t get_integer(struct reader *reader, const json_t *object, const char *key,
+                           int64_t min, int64_t max)
+{
+    return integer(reader, json_object_get(object, key), key, min, max);
+}
+
+/* An index below `count`, or NONE for null. */
+static int get_reference(struct reader *reader, const json_t *object, const char *key,
+                         int64_t count)
+{
+    if (json_is_null(json_object_get(object, key)))
+        return NONE;
+    return (int)get_integer(reader, object, key, 0, count - 1);
+}
+
+static int get_node(struct reader *reader, const json_t *object, const char *key, int bits)
+{
+    const struct profile *profile = reader->profile;
+    int node = (int)get_integer(reader, object, key, 0, (int64_t)profile->nodes.count - 1);
+    require(reader, reader->bad_key || profile->nodes.at[node].bits == bits, key);
+    return node;
+}
+
+static const char *get_text(struct reader *reader, const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    require(reader, text, key);
+    return text ? text : "";
+}
+
+static void read_parameter(struct reader *reader, const json_t *json)
+{
+    struct profile_parameter parameter;
+    parameter.offset = get_integer(reader, json, "offset", reader->argument_bytes, INT32_MAX);
+    parameter.size = get_integer(reader, json, "size", 0, INT32_MAX);
+    reader->argument_bytes = (int64_t)parameter.offset + parameter.size;
+    VEC_PUSH(reader->profile->parameters, parameter);
+}
+
+static int64_t read_attribute(struct reader *reader, const json_t *json, const struct node *node)
+{
+    const char *key = op_table[node->op].attribute;
+    switch (node->op) {
+    case OP_CONST:
+        return sign_extend(get_integer(reader, json, key, INT64_MIN, INT64_MAX), node->bits);
+    case OP_ARG:
+        require(reader, node->bits % 8 == 0, "bits");
+        return get_integer(reader, json, key, 0, reader->argument_bytes - node->bits / 8);
+    case OP_COUNTER:
+        return get_integer(reader, json, key, 0, reader->loop_count - 1);
+    case OP_UNKNOWN:
+        return get_reference(reader, json, key, reader->loop_count);
+    default:
+        require(reader, node->bits == 32, "bits");
+        return get_integer(reader, json, key, 0, 2);
+    }
+}
+
+static bool widths_agree(const struct profile *profile, const struct node *node)
+{
+    int bits[3] = {0};
+    for (int i = 0; i < op_table[node->op].arity; i++)
+        bits[i] = profile->nodes.at[node->of[i]].bits;
+    switch (node->op) {
+    case OP_ZEXT:
+    case OP_SEXT:
+        return bits[0] < node->bits;
+    case OP_TRUNC:
+        return bits[0] > node->bits;
+    case OP_EQ:
+    case OP_ULT:
+    case OP_SLT:
+        return bits[0] == bits[1] && node->bits == 1;
+    case OP_SELECT:
+        return bits[0] == 1 && bits[1] == node->bits && bits[2] == node->bits;
+    default:
+        return bits[0] == node->bits && bits[1] == node->bits;
+    }
+}
+
+static void read_operands(struct reader *reader, const json_t *json, struct node *node)
+{
+    const json_t *operands = json_object_get(json, "of");
+    int64_t last = (int64_t)reader->profile->nodes.count - 1;
+    require(reader, json_array_size(operands) == (size_t)op_table[node->op].arity, "of");
+    for (int i = 0; i < op_table[node->op].arity; i++)
+        node->of[i] = (int)integer(reader, json_array_get(operands, i), "of", 0, last);
+    require(reader, reader->bad_key || widths_agree(reader->profile, node), "bits");
+}
+
+static void read_node(struct reader *reader, const json_t *json)
+{
+    const char *name = get_text(reader, json, "op");
+    struct node node = {.bits = (int)get_integer(reader, json, "bits", 1, 64)};
+    while (node.op < OP_COUNT && strcmp(op_table[node.op].name, name) != 0)
+        node.op++;
+    if (node.op == OP_COUNT)
+        require(reader, false, "op");
+    else if (op_table[node.op].attribute)
+        node.value = read_attribute(reader, json, &node);
+    else
+        read_operands(reader, json, &node);
+    if (!reader->bad_key)
+        profile_add_node(reader->profile, node);
+}
+
+static void read_loop(struct reader *reader, const json_t *json)
+{
+    struct loop loop;
+    loop.parent = get_reference(reader, json, "parent", (int64_t)reader->profile->loops.count);
+    loop.repeat = get_node(reader, json, "repeat", 1);
+    VEC_PUSH(reader->profile->loops, loop);
+}
+
+static void read_scope(struct reader *reader, const json_t *json)
+{
+    struct profile *profile = reader->profile;
+    int index = (int)profile->scopes.count;
+    struct scope scope = {.first_child = NONE, .next_sibling = NONE, .first_access = NONE};
+    scope.parent = get_reference(reader, json, "parent", index);
+    require(reader, (scope.parent == NONE) == (index == 0), "parent");
+    scope.condition =
+        json_is_null(json_object_get(json, "if")) ? NONE : get_node(reader, json, "if", 1);
+    scope.loop = get_reference(reader, json, "loop", reader->loop_count);
+    scope.instructions = get_integer(reader, json, "instructions", 0, UINT32_MAX);
+    if (reader->bad_key)
+        return;
+
+    int depth = 0;
+    if (scope.parent != NONE) {
+        depth = reader->depths.at[scope.parent] + 1;
+        scope.next_sibling = profile->scopes.at[scope.parent].first_child;
+        profile->scopes.at[scope.parent].first_child = index;
+    }
+    require(reader, depth <= PROFILE_MAX_NESTING, "parent");
+    VEC_PUSH(reader->depths, depth);
+    VEC_PUSH(profile->scopes, scope);
+}
+
+static void read_access(struct reader *reader, const json_t *json)
+{
+    struct profile *profile = reader->profile;
+    const char *kind = get_text(reader, json, "kind"), *source = get_text(reader, json, "source");
+    struct access access = {.write = strcmp(kind, "write") == 0};
+    require(reader, access.write || strcmp(kind, "read") == 0, "kind");
+    access.bytes = get_integer(reader, json, "bytes", 1, PROFILE_MAX_ACCESS);
+    access.address = get_node(reader, json, "address", 64);
+    access.scope = (int)get_integer(reader, json, "scope", 0, (int64_t)profile->scopes.count - 1);
+    if (reader->bad_key)
+        return;
+
+    access.source = xstrdup(source);
+    access.next_in_scope = profile->scopes.at[access.scope].first_access;
+    profile->scopes.at[access.scope].first_access = (int)profile->accesses.count;
+    VEC_PUSH(profile->accesses, access);
+}
+
+static int read_lists(struct reader *reader, const json_t *json, struct error *error)
+{
+    static const struct {
+        const char *key;
+        void (*read)(struct reader *, const json_t *);
+    } lists[] = {{"parameters", read_parameter},
+                 {"nodes", read_node},
+                 {"loops", read_loop},
+                 {"scopes", read_scope},
+                 {"accesses", read_access}};
+
+    reader->loop_count = (int64_t)json_array_size(json_object_get(json, "loops"));
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const json_t *list = json_object_get(json, lists[i].key);
+        if (!json_is_array(list) || json_array_size(list) > PROFILE_MAX_ITEMS)
+            return fail(error, "bad profile: \"%s\" is not a list of at most %d items",
+                        lists[i].key, PROFILE_MAX_ITEMS);
+        for (size_t at = 0; at < json_array_size(list); at++) {
+            lists[i].read(reader, json_array_get(list, at));
+            if (reader->bad_key)
+                return fail(error, "bad profile: %s[%zu] has no valid \"%s\"", lists[i].key, at,
+                            reader->bad_key);
+        }
+    }
+    return reader->profile->scopes.count ? 0 : fail(error, "bad profile: it has no root scope");
+}
+
+static int read_profile(struct reader *reader, const json_t *json, struct error *error)
+{
+    if (json_integer_value(json_object_get(json, "format")) != PROFILE_FORMAT)
+        return fail(error, "bad profile: its \"format\" is not %d", PROFILE_FORMAT);
+    const json_t *reason = json_object_get(json, "reason");
+    if (json_is_null(reason))
+        return read_lists(reader, json, error);
+    if (!json_is_string(reason))
+        return fail(error, "bad profile: its \"reason\" is neither text nor null");
+    reader->profile->reason = xstrdup(json_string_value(reason));
+    return 0;
+}
+
+struct profile *profile_from_json(const json_t *json, struct error *error)
+{
+    struct reader reader = {.profile = xcalloc(1, sizeof *reader.profile)};
+    int status = read_profile(&reader, json, error);
+    VEC_FREE(reader.depths);
+    if (status == 0)
+        return reader.profile;
+    profile_destroy(reader.profile);
+    return NULL;
+}

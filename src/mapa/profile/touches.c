@@ -1,0 +1,151 @@
+#include "mapa/profile/touches.h"
+
+/* A gap of up to this many bytes costs more to skip than to copy. */
+#define SMALL_GAP 64
+
+/* Each new touch is compared with so many of the latest ones. */
+#define MERGE_WINDOW 256
+
+static bool region_contains(struct region outer, struct region inner)
+{
+    if (inner.start < outer.start || region_end(inner) > region_end(outer))
+        return false;
+    if (outer.count == 1)
+        return true;
+    uint64_t column = (inner.start - outer.start) % outer.stride;
+    uint64_t width = inner.stride % outer.stride ? region_end(inner) - inner.start : inner.length;
+    return column + width <= outer.length;
+}
+
+/* Gives the union, if that is a region. `a` does not start after `b`. */
+static bool region_union(struct region a, struct region b, struct region *both)
+{
+    uint64_t shift = b.start - a.start;
+    if (a.count == b.count && a.stride == b.stride && shift <= a.length) {
+        *both = region_rows(a.start, wide_max(a.length, shift + b.length), a.stride, a.count);
+        return true;
+    }
+    uint64_t stride = a.count > 1 ? a.stride : b.stride;
+    if (!stride || a.length != b.length || (b.count > 1 && b.stride != stride) || shift % stride ||
+        shift / stride > a.count)
+        return false;
+    *both = region_rows(a.start, a.length, stride, wide_max(a.count, shift / stride + b.count));
+    return true;
+}
+
+/* What may be written is fetched too, so a write covers a read. */
+static bool covers(const struct touch *outer, const struct touch *inner)
+{
+    if (outer->kind != TOUCH_WRITE && outer->kind != inner->kind)
+        return false;
+    if (outer->anywhere || inner->anywhere)
+        return outer->anywhere == inner->anywhere && outer->region.start == inner->region.start;
+    return region_contains(outer->region, inner->region);
+}
+
+/* Makes `touch` cover `other` as well, if that adds nothing else. */
+static bool absorb(struct touch *touch, const struct touch *other)
+{
+    if (covers(touch, other))
+        return true;
+    if (touch->kind != other->kind || touch->anywhere || other->anywhere)
+        return false;
+    return touch->region.start <= other->region.start
+               ? region_union(touch->region, other->region, &touch->region)
+               : region_union(other->region, touch->region, &touch->region);
+}
+
+void touches_merge(struct footprint *footprint, struct touch touch)
+{
+    size_t count = footprint->touches.count;
+    size_t first = count > MERGE_WINDOW ? count - MERGE_WINDOW : 0;
+    for (size_t i = first; i < footprint->touches.count;) {
+        struct touch *other = &footprint->touches.at[i];
+        if (covers(other, &touch))
+            return;
+        if (absorb(&touch, other)) {
+            *other = footprint->touches.at[--footprint->touches.count];
+            i = first;
+        } else {
+            i++;
+        }
+    }
+    VEC_PUSH(footprint->touches, touch);
+}
+
+/* Rows that cover an address. The first and the last may reach outside its span. */
+struct layout {
+    wide start, length, stride, count;
+    wide cost;
+};
+
+/* The terms that are multiples of the stride pick a row, and the others a place in it. */
+static bool lay_out(struct facts *facts, const struct form *address, struct range span,
+                    uint32_t bytes, int64_t stride, struct layout *layout)
+{
+    struct form row = form_constant(0), place = form_constant(address->constant);
+    for (int i = 0; i < address->count; i++) {
+        struct term term = address->terms[i];
+        if (term.factor % stride == 0)
+            form_append(&row, term.variable, term.factor / stride);
+        else
+            form_append(&place, term.variable, term.factor);
+    }
+    if (stride <= bytes)
+        return false;
+    struct range places = facts_range(facts, &place);
+    wide length = places.hi - places.lo + bytes;
+    if (!range_is_bounded(places) || length >= stride)
+        return false;
+    struct range rows = range_meet(facts_range(facts, &row),
+                                   (struct range){-floor_div(places.hi - span.lo, stride),
+                                                  floor_div(span.hi - places.lo, stride)});
+    if (rows.lo > rows.hi)
+        return false;
+
+    /* Gaps that belong to other boxes must be kept, however small. */
+    wide count = rows.hi - rows.lo + 1;
+    wide overhead = facts_flags(facts, &place) & VARIABLE_SPLIT ? 0 : SMALL_GAP;
+    *layout = (struct layout){places.lo + rows.lo * stride, length, stride, count,
+                              count * length + (count - 1) * overhead};
+    return true;
+}
+
+static void add_rows(struct footprint *footprint, wide start, wide length, wide stride, wide count,
+                     enum touch_kind kind)
+{
+    if (length > 0 && count > 0)
+        touches_merge(footprint, (struct touch){region_rows(start, length, stride, count), kind});
+}
+
+/* A row that the span cuts short becomes a touch of its own: the rest may lie past the array. */
+static void add_layout(struct footprint *footprint, struct layout rows, wide begin, wide end,
+                       enum touch_kind kind)
+{
+    if (rows.start < begin) {
+        add_rows(footprint, begin, wide_min(rows.start + rows.length, end) - begin, 0, 1, kind);
+        rows.start += rows.stride;
+        rows.count--;
+    }
+    wide last = rows.start + (rows.count - 1) * rows.stride;
+    if (rows.count > 0 && last + rows.length > end) {
+        add_rows(footprint, last, end - last, 0, 1, kind);
+        rows.count--;
+    }
+    add_rows(footprint, rows.start, rows.length, rows.stride, rows.count, kind);
+}
+
+void touches_add(struct footprint *footprint, struct facts *facts, const struct form *address,
+                 struct range span, uint32_t bytes, enum touch_kind kind)
+{
+    wide length = span.hi - span.lo + bytes;
+    struct layout best = {span.lo, length, 0, 1, length}, other;
+    for (int i = 0; i < address->count; i++) {
+        struct term term = address->terms[i];
+        if (!range_is_single(facts->variables.at[term.variable].range) &&
+            lay_out(facts, address, span, bytes, llabs(term.factor), &other) &&
+            other.cost < best.cost)
+            best = other;
+    }
+    add_layout(footprint, best, span.lo, span.hi + bytes, kind);
+}

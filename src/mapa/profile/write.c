@@ -1,0 +1,89 @@
+/* A profile as JSON. */
+#include "mapa/profile/model.h"
+
+json_t *text_to_json(const char *text)
+{
+    if (!text)
+        return json_null();
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    char *ascii = xstrdup(text);
+    for (char *c = ascii; *c; c++) {
+        if (*c & 0x80)
+            *c = '?';
+    }
+    json = json_string(ascii);
+    free(ascii);
+    return json;
+}
+
+static json_t *reference(int64_t index)
+{
+    return index == NONE ? json_null() : json_integer(index);
+}
+
+static json_t *node_to_json(const struct node *node)
+{
+    const struct op_info *info = &op_table[node->op];
+    json_t *json = json_pack("{ss si}", "op", info->name, "bits", node->bits);
+    if (info->attribute) {
+        json_object_set_new(json, info->attribute,
+                            node->op == OP_CONST ? json_integer(node->value)
+                                                 : reference(node->value));
+        return json;
+    }
+    json_t *operands = json_array();
+    for (int i = 0; i < info->arity; i++)
+        json_array_append_new(operands, json_integer(node->of[i]));
+    json_object_set_new(json, "of", operands);
+    return json;
+}
+
+static json_t *scope_to_json(const struct scope *scope)
+{
+    return json_pack("{so so so sI}", "parent", reference(scope->parent), "if",
+                     reference(scope->condition), "loop", reference(scope->loop), "instructions",
+                     (json_int_t)scope->instructions);
+}
+
+static json_t *access_to_json(const struct access *access)
+{
+    return json_pack("{ss si si si so}", "kind", access->write ? "write" : "read", "bytes",
+                     (int)access->bytes, "address", access->address, "scope", access->scope,
+                     "source", text_to_json(access->source ? access->source : ""));
+}
+
+static json_t *new_list(json_t *object, const char *key)
+{
+    json_t *list = json_array();
+    json_object_set_new(object, key, list);
+    return list;
+}
+
+json_t *profile_to_json(const struct profile *profile)
+{
+    json_t *json =
+        json_pack("{si so}", "format", PROFILE_FORMAT, "reason", text_to_json(profile->reason));
+    if (profile->reason)
+        return json;
+
+    json_t *list = new_list(json, "parameters");
+    VEC_EACH (parameter, profile->parameters)
+        json_array_append_new(list, json_pack("{sI sI}", "offset", (json_int_t)parameter->offset,
+                                              "size", (json_int_t)parameter->size));
+    list = new_list(json, "nodes");
+    VEC_EACH (node, profile->nodes)
+        json_array_append_new(list, node_to_json(node));
+    list = new_list(json, "loops");
+    VEC_EACH (loop, profile->loops)
+        json_array_append_new(
+            list, json_pack("{so si}", "parent", reference(loop->parent), "repeat", loop->repeat));
+    list = new_list(json, "scopes");
+    VEC_EACH (scope, profile->scopes)
+        json_array_append_new(list, scope_to_json(scope));
+    list = new_list(json, "accesses");
+    VEC_EACH (access, profile->accesses)
+        json_array_append_new(list, access_to_json(access));
+    return json;
+}
