@@ -1,0 +1,91 @@
+/* What every call of the runtime uses: the driver, the context and the last error. */
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/alloc.h"
+
+/* clang-format off */
+#define DRIVER_CALLS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetProcAddress) \
+    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid) X(cuDeviceTotalMem) \
+    X(cuDeviceGetAttribute) X(cuDeviceGetPCIBusId) X(cuDeviceGetByPCIBusId) \
+    X(cuDeviceCanAccessPeer) \
+    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxReset) \
+    X(cuDevicePrimaryCtxSetFlags) X(cuDevicePrimaryCtxGetState) \
+    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxSynchronize_v2) X(cuCtxGetLimit) X(cuCtxSetLimit) \
+    X(cuCtxGetCacheConfig) X(cuCtxSetCacheConfig) X(cuCtxGetStreamPriorityRange) \
+    X(cuMemAlloc) X(cuMemAllocPitch) X(cuMemAllocManaged) X(cuMemAllocAsync) X(cuMemFree) \
+    X(cuMemFreeAsync) X(cuMemGetInfo) X(cuMemAdvise) X(cuMemPrefetchAsync) \
+    X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) X(cuMemHostUnregister) \
+    X(cuMemHostGetDevicePointer) X(cuMemHostGetFlags) X(cuPointerGetAttributes) \
+    X(cuMemcpy) X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoD) X(cuMemcpy2DUnaligned) \
+    X(cuMemcpy3D) X(cuMemcpyAsync) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) \
+    X(cuMemcpy2DAsync) X(cuMemcpy3DAsync) \
+    X(cuMemsetD8) X(cuMemsetD2D8) X(cuMemsetD8Async) X(cuMemsetD2D8Async) \
+    X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) \
+    X(cuStreamWaitEvent) X(cuStreamGetFlags) X(cuStreamGetPriority) X(cuStreamIsCapturing) \
+    X(cuStreamAddCallback) X(cuLaunchHostFunc) \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventRecordWithFlags) X(cuEventQuery) \
+    X(cuEventSynchronize) X(cuEventElapsedTime) \
+    X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLibraryGetGlobal) X(cuLibraryGetManaged) \
+    X(cuKernelGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuFuncSetCacheConfig) \
+    X(cuFuncGetName) X(cuFuncGetParamInfo) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags) \
+    X(cuLaunchKernel) X(cuLaunchKernelEx)
+/* clang-format on */
+
+/*
+ * Files named *_ordered.c are compiled a second time for per-thread default streams. CUDA's headers
+ * then add _ptsz or _ptds to the functions that they define, and `cu` is the second table.
+ */
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define cu (drivers[1])
+#else
+#define cu (drivers[0])
+#endif
+
+struct driver {
+#define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    DRIVER_CALLS(DECLARE)
+#undef DECLARE
+};
+
+extern struct driver drivers[2];
+
+/* Makes a failure the thread's last error. A CUresult has the number of its cudaError_t. */
+cudaError_t record(int result);
+
+/* Loads and initialises the driver. The second also gives the thread a context if it has none. */
+int use_driver(void);
+int use_context(void);
+
+/* Returns from the calling function if the call fails. */
+#define TRY(call)                  \
+    do {                           \
+        int tried_ = (call);       \
+        if (tried_)                \
+            return record(tried_); \
+    } while (0)
+
+#define REQUIRE(condition) TRY((condition) ? cudaSuccess : cudaErrorInvalidValue)
+
+/* The whole of a function that is one call of the driver. */
+#define FORWARD(call)           \
+    do {                        \
+        TRY(use_context());     \
+        return record(cu.call); \
+    } while (0)
+
+static inline CUdeviceptr as_address(const void *pointer)
+{
+    return (uintptr_t)pointer;
+}
+
+/* registry.c: these take what the program's host code calls a kernel or a variable. */
+
+cudaError_t find_kernel(CUkernel *kernel, const void *host_function);
+cudaError_t find_variable(CUdeviceptr *address, size_t *size, const void *host_variable);

@@ -1,0 +1,271 @@
+/* Allocations of device and host memory, and what can be asked about a pointer. */
+#include "cpudev/driver/queue.h"
+#include "cpudev/memory/space.h"
+
+enum { PITCH_ALIGNMENT = 512 };
+
+#define KIND(kind) (1u << (kind))
+
+static CUresult allocate(CUdeviceptr *address, size_t size, enum memory_kind kind, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(address && size);
+    struct mapping mapping = {.size = size, .kind = kind, .flags = flags, .owner = context};
+    if (space_allocate(&mapping) < 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = mapping.start;
+    return CUDA_SUCCESS;
+}
+
+static bool starts_allocation(uint64_t address, unsigned kinds)
+{
+    struct mapping mapping;
+    return space_find(address, &mapping) && mapping.start == address && KIND(mapping.kind) & kinds;
+}
+
+static void remove_mapping(void *start)
+{
+    space_remove((uintptr_t)start);
+}
+
+static CUresult release(uint64_t address, unsigned kinds, CUresult unknown)
+{
+    ENTER_CONTEXT(context);
+    if (!starts_allocation(address, kinds))
+        return unknown;
+    queue_wait(queue_defer(remove_mapping, as_pointer(address)));
+    return context->fault;
+}
+
+EXPORT CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
+{
+    return allocate(address, size, MEMORY_DEVICE, 0);
+}
+
+EXPORT CUresult cuMemAllocPitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                                unsigned element_size)
+{
+    REQUIRE(pitch && width && (element_size == 4 || element_size == 8 || element_size == 16));
+    size_t size;
+    *pitch = (width + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT;
+    if (*pitch < width || __builtin_mul_overflow(*pitch, height, &size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return cuMemAlloc(address, size);
+}
+
+EXPORT CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
+{
+    REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
+    return allocate(address, size, MEMORY_MANAGED, 0);
+}
+
+EXPORT CUresult cuMemFree(CUdeviceptr address)
+{
+    return release(address, KIND(MEMORY_DEVICE) | KIND(MEMORY_MANAGED),
+                   address ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+static CUresult check_stream(CUstream stream)
+{
+    ENTER_CONTEXT(context);
+    return stream_status(stream);
+}
+
+EXPORT CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    TRY(check_stream(stream));
+    REQUIRE(address);
+    *address = 0;
+    return size ? cuMemAlloc(address, size) : CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    ENTER_CONTEXT(context);
+    TRY(stream_status(stream));
+    if (!address)
+        return CUDA_SUCCESS;
+    REQUIRE(starts_allocation(address, KIND(MEMORY_DEVICE)));
+    stream_submit(context, stream, (struct work){NULL, remove_mapping, as_pointer(address)});
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
+{
+    REQUIRE(pointer && !(flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
+                                   CU_MEMHOSTALLOC_WRITECOMBINED)));
+    CUdeviceptr address = 0;
+    if (size)
+        TRY(allocate(&address, size, MEMORY_PINNED, flags | CU_MEMHOSTALLOC_DEVICEMAP));
+    *pointer = as_pointer(address);
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemAllocHost(void **pointer, size_t size)
+{
+    return cuMemHostAlloc(pointer, size, 0);
+}
+
+EXPORT CUresult cuMemFreeHost(void *pointer)
+{
+    return release((uintptr_t)pointer, KIND(MEMORY_PINNED),
+                   pointer ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+EXPORT CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(pointer && size && !space_in_heap((uintptr_t)pointer));
+    REQUIRE(!(flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+                        CU_MEMHOSTREGISTER_READ_ONLY)));
+    struct mapping mapping = {
+        .start = (uintptr_t)pointer,
+        .size = size,
+        .host = pointer,
+        .kind = MEMORY_REGISTERED,
+        .access = flags & CU_MEMHOSTREGISTER_READ_ONLY ? ACCESS_READ : ACCESS_ALL,
+        .flags = flags,
+        .owner = context,
+    };
+    return space_add(&mapping) < 0 ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemHostUnregister(void *pointer)
+{
+    return release((uintptr_t)pointer, KIND(MEMORY_REGISTERED),
+                   CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+}
+
+EXPORT CUresult cuMemHostGetFlags(unsigned *flags, void *pointer)
+{
+    ENTER_CONTEXT(context);
+    struct mapping mapping;
+    REQUIRE(flags && space_find((uintptr_t)pointer, &mapping) && memory_is_on_host(mapping.kind));
+    *flags = mapping.flags;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *pointer, unsigned flags)
+{
+    REQUIRE(address && flags == 0);
+    TRY(cuMemHostGetFlags(&flags, pointer));
+    *address = (uintptr_t)pointer;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemGetInfo(size_t *available, size_t *total)
+{
+    ENTER_CONTEXT(context);
+    if (available)
+        *available = space_capacity() - space_used();
+    if (total)
+        *total = space_capacity();
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *size, CUdeviceptr address)
+{
+    ENTER_CONTEXT(context);
+    struct mapping mapping;
+    if (!space_find(address, &mapping))
+        return CUDA_ERROR_NOT_FOUND;
+    if (start)
+        *start = mapping.start;
+    if (size)
+        *size = mapping.size;
+    return CUDA_SUCCESS;
+}
+
+/* Managed memory is host memory that kernels reach in place, so hints have nothing to move. */
+static CUresult accept_hint(CUdeviceptr address, size_t size, CUstream stream)
+{
+    TRY(check_stream(stream));
+    struct mapping mapping;
+    REQUIRE(space_find(address, &mapping) && mapping.kind == MEMORY_MANAGED);
+    REQUIRE(size <= mapping.start + mapping.size - address);
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUmemLocation location,
+                                   unsigned flags, CUstream stream)
+{
+    REQUIRE(flags == 0 && location.type != CU_MEM_LOCATION_TYPE_INVALID);
+    return accept_hint(address, size, stream);
+}
+
+EXPORT CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice,
+                            CUmemLocation location)
+{
+    (void)location;
+    REQUIRE(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
+    return accept_hint(address, size, NULL);
+}
+
+/* A mapping of size 0 stands for pageable memory, which gets null answers. */
+static CUresult describe(void *value, CUpointer_attribute attribute, const struct mapping *mapping,
+                         CUdeviceptr address)
+{
+    bool known = mapping->size, on_host = known && memory_is_on_host(mapping->kind);
+    bool managed = mapping->kind == MEMORY_MANAGED;
+    REQUIRE(value);
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        *(CUcontext *)value = !known || mapping->kind == MEMORY_VIRTUAL ? NULL : context_current();
+        break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)value = !known                ? 0
+                             : on_host && !managed ? CU_MEMORYTYPE_HOST
+                                                   : CU_MEMORYTYPE_DEVICE;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        *(CUdeviceptr *)value = known ? address : 0;
+        break;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        *(void **)value = on_host || !known ? as_pointer(address) : NULL;
+        break;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        *(unsigned long long *)value = mapping->id;
+        break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)value = managed;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)value = known ? 0 : CU_DEVICE_INVALID;
+        break;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        *(CUdeviceptr *)value = mapping->start;
+        break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        *(size_t *)value = mapping->size;
+        break;
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute,
+                                      CUdeviceptr address)
+{
+    ENTER();
+    struct mapping mapping;
+    REQUIRE(space_find(address, &mapping));
+    REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || memory_is_on_host(mapping.kind));
+    return describe(value, attribute, &mapping, address);
+}
+
+EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
+                                       void **values, CUdeviceptr address)
+{
+    ENTER();
+    REQUIRE(attributes && values);
+    struct mapping mapping = {0};
+    space_find(address, &mapping);
+    for (unsigned i = 0; i < count; i++)
+        TRY(describe(values[i], attributes[i], &mapping, address));
+    return CUDA_SUCCESS;
+}
+
+PER_THREAD(cuMemAllocAsync, _ptsz);
+PER_THREAD(cuMemFreeAsync, _ptsz);
+PER_THREAD(cuMemPrefetchAsync_v2, _ptsz);

@@ -1,0 +1,162 @@
+#include "cpudev/driver/transfer.h"
+
+#include <string.h>
+
+#include "cpudev/driver/queue.h"
+#include "cpudev/driver/virtual.h"
+#include "cpudev/memory/space.h"
+
+/* An asynchronous copy from pageable memory is staged up to this size, and waits beyond it. */
+enum { MAX_STAGED_BYTES = 1 << 20 };
+
+enum place { PLACE_DEVICE, PLACE_PINNED, PLACE_PAGEABLE };
+
+struct job {
+    struct transfer transfer;
+    enum place to, from;
+    void *staging;
+};
+
+static uint64_t row_address(const struct transfer_side *side, uint64_t y, uint64_t z)
+{
+    return side->address + y * side->pitch + z * side->slice_pitch;
+}
+
+/* The bytes from a side's first to its last, or 0 if they do not fit in the address space. */
+static uint64_t span(const struct transfer *transfer, const struct transfer_side *side)
+{
+    uint64_t rows, slices, size;
+    if (__builtin_mul_overflow(transfer->height - 1, side->pitch, &rows) ||
+        __builtin_mul_overflow(transfer->depth - 1, side->slice_pitch, &slices) ||
+        __builtin_add_overflow(rows, slices, &size) ||
+        __builtin_add_overflow(size, transfer->width, &size))
+        return 0;
+    return size <= UINT64_MAX - side->address ? size : 0;
+}
+
+static CUresult locate(const struct transfer *transfer, const struct transfer_side *side,
+                       enum access access, enum place *place)
+{
+    uint64_t size = span(transfer, side);
+    REQUIRE(side->address && size && (transfer->height == 1 || side->pitch >= transfer->width));
+    struct mapping mapping;
+    if (space_find(side->address, &mapping)) {
+        *place = memory_is_on_host(mapping.kind) ? PLACE_PINNED : PLACE_DEVICE;
+        return space_allows(side->address, size, access) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    }
+    *place = PLACE_PAGEABLE;
+    REQUIRE(side->type != CU_MEMORYTYPE_DEVICE && !space_in_heap(side->address));
+    REQUIRE(side->type == CU_MEMORYTYPE_HOST || !virtual_is_reserved(side->address, 1));
+    return CUDA_SUCCESS;
+}
+
+/* Shortens `size` to what is contiguous on the host. NULL if the memory has gone meanwhile. */
+static char *translate(enum place place, uint64_t address, uint64_t *size)
+{
+    struct mapping mapping;
+    if (place == PLACE_PAGEABLE)
+        return as_pointer(address);
+    if (!space_find(address, &mapping))
+        return NULL;
+    uint64_t offset = address - mapping.start;
+    if (*size > mapping.size - offset)
+        *size = mapping.size - offset;
+    return mapping.host + offset;
+}
+
+static void fill(char *to, uint64_t size, const struct transfer *transfer)
+{
+    if (transfer->pattern_size == 1) {
+        memset(to, (int)transfer->pattern, size);
+        return;
+    }
+    memcpy(to, &transfer->pattern, transfer->pattern_size);
+    for (uint64_t done = transfer->pattern_size; done < size; done *= 2)
+        memcpy(to + done, to, done < size - done ? done : size - done);
+}
+
+static CUresult run_row(const struct job *job, uint64_t y, uint64_t z)
+{
+    const struct transfer *transfer = &job->transfer;
+    for (uint64_t x = 0, size; x < transfer->width; x += size) {
+        size = transfer->width - x;
+        char *to = translate(job->to, row_address(&transfer->to, y, z) + x, &size);
+        const char *from =
+            transfer->pattern_size
+                ? to
+                : translate(job->from, row_address(&transfer->from, y, z) + x, &size);
+        if (!to || !from)
+            return CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (transfer->pattern_size)
+            fill(to, size, transfer);
+        else
+            memmove(to, from, size);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run(void *data)
+{
+    const struct job *job = data;
+    for (uint64_t z = 0; z < job->transfer.depth; z++)
+        for (uint64_t y = 0; y < job->transfer.height; y++)
+            TRY(run_row(job, y, z));
+    return CUDA_SUCCESS;
+}
+
+static void finish(void *job)
+{
+    free(((struct job *)job)->staging);
+    free(job);
+}
+
+/* Takes the source's bytes now, so that the program may reuse its buffer at once. */
+static void stage(struct job *job)
+{
+    struct transfer *transfer = &job->transfer;
+    uint64_t slice = transfer->width * transfer->height;
+    job->staging = xcalloc(slice, transfer->depth);
+    struct job inward = {*transfer, PLACE_PAGEABLE, PLACE_PAGEABLE};
+    inward.transfer.to =
+        (struct transfer_side){CU_MEMORYTYPE_HOST, (uintptr_t)job->staging, transfer->width, slice};
+    run(&inward);
+    transfer->from = inward.transfer.to;
+}
+
+static bool must_wait(const struct job *job, bool async)
+{
+    if (job->to == PLACE_PAGEABLE || (job->from == PLACE_PAGEABLE && !job->staging))
+        return true;
+    return !async && (job->to != PLACE_DEVICE || job->from != PLACE_DEVICE);
+}
+
+static CUresult submit(const struct transfer *transfer, CUstream stream, bool async)
+{
+    ENTER_CONTEXT(context);
+    TRY(stream_status(stream));
+    if (!transfer->width || !transfer->height || !transfer->depth)
+        return CUDA_SUCCESS;
+    struct job job = {*transfer, .from = PLACE_DEVICE};
+    TRY(locate(transfer, &transfer->to, ACCESS_WRITE, &job.to));
+    if (!transfer->pattern_size)
+        TRY(locate(transfer, &transfer->from, ACCESS_READ, &job.from));
+    if (async && job.from == PLACE_PAGEABLE && job.to == PLACE_DEVICE &&
+        span(transfer, &transfer->from) <= MAX_STAGED_BYTES)
+        stage(&job);
+    uint64_t ticket =
+        stream_submit(context, stream, (struct work){run, finish, xmemdup(&job, sizeof job)});
+    if (!must_wait(&job, async))
+        return CUDA_SUCCESS;
+    queue_wait(ticket);
+    return context->fault;
+}
+
+CUresult transfer_sync(struct transfer transfer)
+{
+    return submit(&transfer, NULL, false);
+}
+
+CUresult transfer_async(struct transfer transfer, CUstream stream)
+{
+    return submit(&transfer, stream, true);
+}

@@ -1,0 +1,21 @@
+/* Copies and fills of up to three dimensions, which all of CUDA's variants come down to. */
+#pragma once
+
+#include "cpudev/driver/api.h"
+
+struct transfer_side {
+    CUmemorytype type; /* what the caller says that the address is */
+    uint64_t address, pitch, slice_pitch;
+};
+
+struct transfer {
+    struct transfer_side to, from;
+    uint64_t width, height, depth; /* the width is in bytes */
+    /* If this is 1, 2 or 4, the transfer repeats that many bytes of `pattern` and has no `from`. */
+    unsigned pattern_size;
+    uint32_t pattern;
+};
+
+/* These wait for the device only where CUDA's calls of each kind do. */
+CUresult transfer_sync(struct transfer transfer);
+CUresult transfer_async(struct transfer transfer, CUstream stream);

@@ -1,0 +1,46 @@
+#include "cpudev/engine/fiber.h"
+
+#include <string.h>
+
+/* A suspended fiber's stack ends in FRAME_WORDS words: registers, and where it will continue. */
+#if defined(__x86_64__)
+
+/* The last word stands for a return address, so that the entry finds its stack aligned. */
+enum { FRAME_WORDS = 8, RESUME_WORD = 6 };
+#define SWITCH_CODE                                                      \
+    "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n" \
+    "mov %rsp, (%rdi); mov (%rsi), %rsp\n"                               \
+    "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"       \
+    "ret\n"
+
+#elif defined(__aarch64__)
+
+enum { FRAME_WORDS = 20, RESUME_WORD = 11 };
+#define EACH_PAIR(op)                                                                   \
+    op " x19, x20, [sp, 0]\n" op " x21, x22, [sp, 16]\n" op " x23, x24, [sp, 32]\n" op  \
+       " x25, x26, [sp, 48]\n" op " x27, x28, [sp, 64]\n" op " x29, x30, [sp, 80]\n" op \
+       " d8, d9, [sp, 96]\n" op " d10, d11, [sp, 112]\n" op " d12, d13, [sp, 128]\n" op \
+       " d14, d15, [sp, 144]\n"
+#define SWITCH_CODE                                                                         \
+    "sub sp, sp, 160\n" EACH_PAIR("stp") "mov x2, sp; str x2, [x0]; ldr x2, [x1]; mov sp, " \
+                                         "x2\n" EACH_PAIR("ldp") "add sp, sp, 160; ret\n"
+
+#else
+#error "the CPU device runs on x86-64 and AArch64"
+#endif
+
+__asm__(".pushsection .text\n"
+        ".balign 16\n"
+        ".globl fiber_switch\n"
+        ".hidden fiber_switch\n"
+        ".type fiber_switch, %function\n"
+        "fiber_switch:\n" SWITCH_CODE ".size fiber_switch, . - fiber_switch\n"
+        ".popsection");
+
+void fiber_prepare(struct fiber *fiber, char *top, void (*entry)(void))
+{
+    void (**frame)(void) = (void (**)(void))top - FRAME_WORDS;
+    memset(frame, 0, FRAME_WORDS * sizeof *frame);
+    frame[RESUME_WORD] = entry;
+    fiber->stack_pointer = frame;
+}

@@ -1,0 +1,67 @@
+/* The device's address space: which host bytes stand behind each device address. Thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum memory_kind {
+    /* The host cannot dereference these. */
+    MEMORY_DEVICE,
+    MEMORY_VARIABLE,
+    MEMORY_CONSTANT,
+    MEMORY_VIRTUAL,
+    /* These have the same address on the host. */
+    MEMORY_PINNED,
+    MEMORY_REGISTERED,
+    MEMORY_MANAGED,
+};
+
+enum access { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_WRITE = 2, ACCESS_ALL = 3 };
+
+struct mapping {
+    uint64_t start, size;
+    char *host;
+    enum memory_kind kind;
+    enum access access;
+    unsigned flags; /* as the program gave them */
+    uint64_t id;    /* never used twice; set by the space */
+    void *owner;
+};
+
+static inline bool memory_is_on_host(enum memory_kind kind)
+{
+    return kind >= MEMORY_PINNED;
+}
+
+/* Adds memory that stays the caller's. Fails if it overlaps another mapping. */
+int space_add(const struct mapping *mapping);
+
+/* Sets `start` and `host` to new zeroed memory of the given size and kind, and adds that. */
+int space_allocate(struct mapping *mapping);
+
+/* These free the memory that came from space_allocate. Nothing may be using it. */
+void space_remove(uint64_t start);
+void space_remove_owned(const void *owner);
+
+void space_set_access(uint64_t start, enum access access);
+
+/* Gives the mapping that holds the address. */
+bool space_find(uint64_t address, struct mapping *mapping);
+
+/* Whether any of the bytes is mapped. */
+bool space_overlaps(uint64_t address, uint64_t size);
+
+/* Whether all of the bytes allow the access. They may lie in several adjacent mappings. */
+bool space_allows(uint64_t address, uint64_t size, enum access access);
+
+/* Whether space_allocate gives out this address for device memory, now or at other times. */
+bool space_in_heap(uint64_t address);
+
+/* The device's capacity, which is the host's, and how much of it is taken. */
+uint64_t space_capacity(void);
+uint64_t space_used(void);
+
+/* Counts memory from elsewhere against the capacity. Fails if it does not fit. */
+int space_charge(uint64_t size);
+void space_refund(uint64_t size);
