@@ -71,7 +71,7 @@ static void skip_pointer_hints(struct parser *p)
 static struct ptx_variable parse_specifiers(struct parser *p)
 {
     struct ptx_variable variable = {.vector = 1, .owner = p->function};
-    variable.span.begin = parser_offset(p);
+    variable.specifier_span.begin = parser_offset(p);
     int space = space_at(p);
     if (space < 0)
         parser_expected(p, "a state space");
@@ -94,6 +94,7 @@ static struct ptx_variable parse_specifiers(struct parser *p)
         else
             reject_token(p, &variable);
     }
+    variable.specifier_span.end = p->previous_end;
     if (!variable.type.bits && !variable.error)
         parser_expected(p, "a type");
     if (!variable.type.bits)
@@ -160,6 +161,7 @@ static struct ptx_variable *declare(struct parser *p, const struct ptx_variable 
 static void parse_declarator(struct parser *p, struct ptx_variable new,
                              struct ptx_variable **declared)
 {
+    new.declarator_span.begin = parser_offset(p);
     new.name = parser_take(p, TOKEN_WORD, "a name");
     if (new.space == PTX_REG && parser_accept(p, "<")) {
         new.registers = parser_integer(p, UINT32_MAX);
@@ -176,7 +178,7 @@ static void parse_declarator(struct parser *p, struct ptx_variable new,
         parse_initialiser(p, variable, &shape);
         set_size(p, variable, &shape);
     }
-    variable->span.end = p->previous_end;
+    variable->declarator_span.end = p->previous_end;
 }
 
 void parse_declaration(struct parser *p, bool external, struct ptx_variable **declared)

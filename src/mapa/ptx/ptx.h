@@ -60,7 +60,8 @@ struct ptx_variable {
     const struct ptx_relocation *relocations;
     size_t relocation_count;
 
-    struct ptx_span span;
+    /* From the state space to the type; from the name to the end of the initial value. */
+    struct ptx_span specifier_span, declarator_span;
 };
 
 struct ptx_label {
