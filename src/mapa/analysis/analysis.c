@@ -1,0 +1,131 @@
+#include "mapa/analysis/analysis.h"
+
+#include "mapa/analysis/kernel.h"
+#include "mapa/ptx/rewrite.h"
+
+/* Where a block's code goes in the tree of scopes. */
+struct place {
+    int scope, depth;
+};
+
+static struct place place_block(struct kernel *kernel, int block, struct place above)
+{
+    struct profile *profile = kernel->builder.profile;
+    struct scope scope = {above.scope, kernel->reached[block], kernel->flow.blocks.at[block].loop};
+    if (is_constant_node(&kernel->builder, scope.condition, true))
+        scope.condition = NONE;
+    if (scope.condition == NONE && scope.loop == profile->scopes.at[above.scope].loop)
+        return above;
+    /* To forget a guard is safe. */
+    if (above.depth == PROFILE_MAX_NESTING) {
+        scope.parent = profile->scopes.at[above.scope].parent;
+        above.depth--;
+    }
+    VEC_PUSH(profile->scopes, scope);
+    return (struct place){(int)profile->scopes.count - 1, above.depth + 1};
+}
+
+static void add_access(struct kernel *kernel, LLVMValueRef instruction, int scope)
+{
+    struct memory_access access;
+    if (!describe_access(instruction, &access) || !is_global(kernel, &access))
+        return;
+    int address = node_of(kernel, access.address);
+    VEC_PUSH(kernel->builder.profile->accesses,
+             (struct access){access.stored != NULL, access.bytes, address, scope,
+                             xstrdup(locate(kernel, instruction).text)});
+}
+
+/* Values are translated in order, used or not, so that no translation recurses far. */
+static void add_block(struct kernel *kernel, int block, int scope)
+{
+    const struct ptx_instruction *previous = NULL;
+    EACH_INSTRUCTION(instruction, kernel->flow.blocks.at[block].llvm)
+    {
+        const struct ptx_instruction *origin = lift_origin(kernel->lifted, instruction);
+        if (origin && origin != previous) {
+            kernel->builder.profile->scopes.at[scope].instructions++;
+            previous = origin;
+        }
+        node_of(kernel, instruction);
+        add_access(kernel, instruction, scope);
+    }
+}
+
+static int build_profile(struct kernel *kernel)
+{
+    struct profile *profile = kernel->builder.profile;
+    const struct flow *flow = &kernel->flow;
+    const struct ptx_function *function = kernel->lifted->kernel;
+    for (size_t i = 0; i < function->parameter_count; i++)
+        VEC_PUSH(profile->parameters, (struct profile_parameter){function->parameters[i]->offset,
+                                                                 function->parameters[i]->size});
+
+    struct place *places = xcalloc(flow->blocks.count, sizeof *places);
+    kernel->reached = xcalloc(flow->blocks.count, sizeof *kernel->reached);
+    VEC_PUSH(profile->scopes, (struct scope){NONE, NONE, NONE});
+    for (int block = 0; block < (int)flow->blocks.count; block++) {
+        kernel->reached[block] = reach_condition(kernel, block);
+        if (block > 0)
+            places[block] = place_block(kernel, block, places[flow->blocks.at[block].dominator]);
+        add_block(kernel, block, places[block].scope);
+    }
+    for (int loop = 0; loop < (int)flow->loops.count; loop++)
+        VEC_PUSH(profile->loops,
+                 (struct loop){flow->loops.at[loop].parent, repeat_condition(kernel, loop)});
+    free(places);
+
+    builder_finish(&kernel->builder);
+    if (profile->nodes.count > PROFILE_MAX_ITEMS || profile->scopes.count > PROFILE_MAX_ITEMS ||
+        profile->accesses.count > PROFILE_MAX_ITEMS)
+        return fail(kernel->error,
+                    "is too large to analyse: over %d operations decide its accesses",
+                    PROFILE_MAX_ITEMS);
+    return 0;
+}
+
+static int analyse(struct kernel *kernel)
+{
+    if (prepare_module(kernel) < 0)
+        return -1;
+    LLVMBasicBlockRef intruder =
+        flow_build(&kernel->flow, LLVMGetNamedFunction(kernel->lifted->module, LIFT_KERNEL));
+    if (intruder)
+        return fail(kernel->error,
+                    "has a loop with several entries at %s: do not jump into a loop with goto",
+                    locate(kernel, LLVMGetBasicBlockTerminator(intruder)).text);
+    find_sources(kernel);
+    return check_kernel(kernel) < 0 ? -1 : build_profile(kernel);
+}
+
+struct profile *profile_with_reason(const char *reason)
+{
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    profile->reason = xstrdup(reason);
+    return profile;
+}
+
+struct profile *analyse_kernel(const struct ptx_module *module, const char *name, char **rewritten)
+{
+    struct error error;
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    struct kernel kernel = {.module = module, .error = &error, .builder = {profile}};
+    LLVMContextRef context = LLVMContextCreate();
+    LLVMContextSetDiscardValueNames(context, true);
+    kernel.lifted = lift_kernel(context, module, name, &error);
+    char *text = kernel.lifted && analyse(&kernel) == 0 ? ptx_rewrite(module, name, &error) : NULL;
+
+    flow_release(&kernel.flow);
+    map_clear(&kernel.sources, NULL);
+    map_clear(&kernel.nodes, free);
+    free(kernel.reached);
+    lifted_destroy(kernel.lifted);
+    LLVMContextDispose(context);
+
+    if (!text) {
+        profile_destroy(profile);
+        profile = profile_with_reason(error.text);
+    }
+    *rewritten = text;
+    return profile;
+}

@@ -1,0 +1,14 @@
+/* Makes a kernel's profile from its PTX. */
+#pragma once
+
+#include "mapa/profile/profile.h"
+#include "mapa/ptx/ptx.h"
+
+/*
+ * Always returns a profile, for profile_to_json(). `rewritten` gets the PTX to run a box with,
+ * which the caller frees, or NULL if the profile has a reason.
+ */
+struct profile *analyse_kernel(const struct ptx_module *module, const char *name, char **rewritten);
+
+/* The profile of a kernel that must stay home. */
+struct profile *profile_with_reason(const char *reason);

@@ -1,0 +1,191 @@
+/* rhac-mapa: says which kernels can be split, and prepares one for the runtime. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "mapa/analysis/analysis.h"
+#include "mapa/fatbin/binary.h"
+#include "mapa/tool/describe.h"
+
+#define OUTPUT_FORMAT 1
+
+/* From the C++ runtime, whose header is not C. NOLINTNEXTLINE(bugprone-reserved-identifier) */
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+
+static const char usage[] =
+    "Usage: rhac mapa [--json] BINARY_OR_PTX\n"
+    "\n"
+    "Says for each kernel in a CUDA program, library, object, fat binary or PTX file whether\n"
+    "RHAC can split it over GPUs, or why not, and shows its accesses to global memory.\n"
+    "\n"
+    "  --json            print JSON, with each kernel's profile\n"
+    "  --prepare=SYMBOL  read PTX from stdin, and print that kernel's profile and rewritten\n"
+    "                    PTX as JSON; the runtime uses this\n"
+    "  -h, --help        print this help\n";
+
+static char *demangle(const char *symbol)
+{
+    /* Without the prefix, a kernel named f would come out as "float". */
+    char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
+    return name ? name : xstrdup(symbol);
+}
+
+static json_t *take_text(char *text)
+{
+    json_t *json = text_to_json(text);
+    free(text);
+    return json;
+}
+
+static void print_json(json_t *json)
+{
+    json_dumpf(json, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(json);
+}
+
+static json_t *report_kernel(const struct ptx_module *module, const char *symbol)
+{
+    char *rewritten;
+    struct profile *profile = analyse_kernel(module, symbol, &rewritten);
+    json_t *accesses = json_array(), *loops = json_array();
+    VEC_EACH (access, profile->accesses)
+        json_array_append_new(accesses,
+                              json_pack("{so so}", "source", text_to_json(access->source), "text",
+                                        take_text(describe_profile_access(profile, access))));
+    for (size_t loop = 0; loop < profile->loops.count; loop++)
+        json_array_append_new(loops, take_text(describe_profile_loop(profile, (int)loop)));
+    json_t *json =
+        json_pack("{so so so so so so}", "name", take_text(demangle(symbol)), "symbol",
+                  text_to_json(symbol), "reason", text_to_json(profile->reason), "accesses",
+                  accesses, "loops", loops, "profile", profile_to_json(profile));
+    profile_destroy(profile);
+    free(rewritten);
+    return json;
+}
+
+/* File names come from the binary, and must not steer the terminal. */
+static void print_text(const char *before, const json_t *text, const char *after)
+{
+    fputs(before, stdout);
+    for (const char *c = json_string_value(text); c && *c; c++)
+        putchar((unsigned char)*c < ' ' || *c == 0x7f ? '?' : *c);
+    fputs(after, stdout);
+}
+
+static void print_kernel(const json_t *kernel)
+{
+    const json_t *reason = json_object_get(kernel, "reason"), *item;
+    size_t index;
+    print_text("", json_object_get(kernel, "name"), "");
+    print_text(json_is_null(reason) ? ": can be split" : ": stays on one GPU: ", reason, "\n");
+    json_array_foreach (json_object_get(kernel, "accesses"), index, item) {
+        print_text("  ", json_object_get(item, "source"), ": ");
+        print_text("", json_object_get(item, "text"), "\n");
+    }
+    json_array_foreach (json_object_get(kernel, "loops"), index, item)
+        print_text("  ", item, "\n");
+}
+
+static void report_module(const char *path, const char *text, json_t *kernels)
+{
+    struct error error;
+    struct ptx_module *module = ptx_parse(text, &error);
+    if (!module)
+        log_fatal("%s: %s", path, error.text);
+    for (size_t i = 0; i < module->function_count; i++) {
+        const struct ptx_function *function = module->functions[i];
+        if (function->kernel && (function->defined || function->error))
+            json_array_append_new(kernels, report_kernel(module, function->name));
+    }
+    ptx_module_destroy(module);
+}
+
+static void report(const char *path, bool as_json)
+{
+    struct error error;
+    struct binary binary = {0};
+    if (binary_read(path, 0, &binary, &error) < 0)
+        log_fatal("%s", error.text);
+    json_t *kernels = json_array(), *kernel;
+    VEC_EACH (text, binary.modules)
+        report_module(path, *text, kernels);
+    binary_release(&binary);
+
+    size_t index;
+    if (as_json) {
+        print_json(json_pack("{si sO}", "format", OUTPUT_FORMAT, "kernels", kernels));
+    } else if (json_array_size(kernels) == 0) {
+        log_line("%s: its PTX has no kernels", path);
+    } else {
+        json_array_foreach (kernels, index, kernel)
+            print_kernel(kernel);
+    }
+    json_decref(kernels);
+}
+
+static char *read_stdin(void)
+{
+    VEC(char) text = {0};
+    do {
+        VEC_RESERVE(text, text.count + BUFSIZ + 1);
+        text.count += fread(text.at + text.count, 1, BUFSIZ, stdin);
+    } while (!feof(stdin) && !ferror(stdin) && text.count <= PTX_MAX_TEXT);
+    if (ferror(stdin))
+        log_fatal("cannot read PTX from stdin: %s", strerror(errno));
+    text.at[text.count] = '\0';
+    return text.at;
+}
+
+static void prepare(const char *symbol)
+{
+    struct error error;
+    char *text = read_stdin(), *rewritten = NULL;
+    struct ptx_module *module = ptx_parse(text, &error);
+    struct profile *profile =
+        module ? analyse_kernel(module, symbol, &rewritten) : profile_with_reason(error.text);
+    print_json(json_pack("{si so so}", "format", OUTPUT_FORMAT, "profile", profile_to_json(profile),
+                         "ptx", take_text(rewritten)));
+    profile_destroy(profile);
+    ptx_module_destroy(module);
+    free(text);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"prepare", required_argument, NULL, 'p'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    const char *symbol = NULL;
+    bool as_json = false, help = false;
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'j')
+            as_json = true;
+        else if (option == 'p')
+            symbol = optarg;
+        else if (option == 'h')
+            help = true;
+        else if (option == ':')
+            log_fatal("%s needs a value; see rhac mapa --help", argv[optind - 1]);
+        else if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+            log_fatal("bad option -%c; see rhac mapa --help", optopt);
+        else
+            log_fatal("bad option %s; see rhac mapa --help", argv[optind - 1]);
+    }
+
+    if (help)
+        fputs(usage, stdout);
+    else if (symbol && optind < argc)
+        log_fatal("--prepare reads stdin and takes no file; see rhac mapa --help");
+    else if (symbol)
+        prepare(symbol);
+    else if (optind + 1 == argc)
+        report(argv[optind], as_json);
+    else
+        log_fatal("give one binary or PTX file; see rhac mapa --help");
+    if (fflush(stdout) != 0 || ferror(stdout))
+        log_fatal("cannot write to stdout: %s", strerror(errno));
+    return 0;
+}
