@@ -86,7 +86,7 @@ static void lift_atomic(struct lifter *l, int first)
     bool halves = is_real(type) && type.bits == 16;
     lift_require(l, operation >= 0 && (operation == ADD || !is_real(type)));
     lift_require(l, type.bits >= 16 && type.bits <= 64 && halves == take_modifier(l, "noftz"));
-    lift_require(l, access.space <= PTX_SHARED);
+    lift_require(l, access.space <= PTX_SHARED && (halves || type.lanes == 1));
     skip_cache_hints(l, first + 2);
     if (l->failed)
         return;

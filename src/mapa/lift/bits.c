@@ -6,7 +6,7 @@ enum { NOT, IS_ZERO, REVERSE, COUNT_ONES, COUNT_LEADING_ZEROS };
 static struct ptx_type take_bits(struct lifter *l, unsigned least, unsigned most)
 {
     struct ptx_type type = take_type(l);
-    lift_require(l, !is_real(type) && type.bits >= least && type.bits <= most);
+    lift_require(l, !is_real(type) && type.lanes == 1 && type.bits >= least && type.bits <= most);
     return l->failed ? TYPE_U32 : type;
 }
 

@@ -9,7 +9,7 @@ static LLVMValueRef compare_integers(struct lifter *l, struct ptx_type type)
         {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE, LLVMIntSGT, LLVMIntSGE, LLVMIntULT,
          LLVMIntULE, LLVMIntUGT, LLVMIntUGE}};
     int test = take_choice(l, "eq ne lt le gt ge lo ls hi hs");
-    lift_require(l, test >= 0);
+    lift_require(l, test >= 0 && type.lanes == 1);
     LLVMValueRef a = source(l, 1, type), b = source(l, 2, type);
     return compare(l, predicates[type.kind == PTX_SIGNED][test < 0 ? 0 : test], a, b);
 }

@@ -97,7 +97,8 @@ static void real_to_real(struct lifter *l, struct ptx_type to, struct ptx_type f
 
 static bool is_number(struct ptx_type type)
 {
-    return is_real(type) || type.kind == PTX_SIGNED || type.kind == PTX_UNSIGNED;
+    return is_real(type) ||
+           ((type.kind == PTX_SIGNED || type.kind == PTX_UNSIGNED) && type.lanes == 1);
 }
 
 static void lift_convert(struct lifter *l, int unused)

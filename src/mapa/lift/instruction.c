@@ -112,7 +112,9 @@ static const struct opcode *find_opcode(struct lifter *l)
 {
     struct ptx_type type;
     find_type(l, &type);
-    const struct opcode *lists[] = {is_real(type) ? float_opcodes : integer_opcodes,
+    const struct opcode *lists[] = {is_real(type)     ? float_opcodes
+                                    : type.lanes == 2 ? packed_opcodes
+                                                      : integer_opcodes,
                                     memory_opcodes,
                                     convert_opcodes,
                                     compare_opcodes,

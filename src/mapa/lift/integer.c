@@ -3,11 +3,13 @@
 
 enum { WITH_ADDEND = 1, WITH_CARRY = 2, SUBTRACT = 4, OF_24_BITS = 8 };
 enum { LOW, HIGH, WIDE };
+enum { PACKED_SUM, PACKED_LEAST, PACKED_GREATEST };
 
 static struct ptx_type take_integer(struct lifter *l)
 {
     struct ptx_type type = take_type(l);
-    lift_require(l, (type.kind == PTX_SIGNED || type.kind == PTX_UNSIGNED) && type.bits >= 16);
+    lift_require(l, (type.kind == PTX_SIGNED || type.kind == PTX_UNSIGNED) && type.bits >= 16 &&
+                        type.lanes == 1);
     return l->failed ? TYPE_U32 : type;
 }
 
@@ -144,6 +146,27 @@ static void lift_dot_product(struct lifter *l, int terms)
     }
     result(l, TYPE_U32, sum);
 }
+
+static void lift_packed(struct lifter *l, int variant)
+{
+    struct ptx_type type = take_type(l);
+    bool relu = variant != PACKED_SUM && take_modifier(l, "relu");
+    LLVMValueRef a = source(l, 1, type), b = source(l, 2, type), lanes[2];
+    for (unsigned lane = 0; lane < 2; lane++) {
+        LLVMValueRef x = field(l, a, 16 * lane, 16), y = field(l, b, 16 * lane, 16);
+        x = variant == PACKED_SUM ? binary(l, LLVMAdd, x, y)
+                                  : extreme(l, type, variant == PACKED_GREATEST, x, y);
+        lanes[lane] = relu ? extreme(l, type, true, x, like(x, 0)) : x;
+    }
+    result(l, type, join(l, lanes[0], lanes[1]));
+}
+
+const struct opcode packed_opcodes[] = {
+    {"add", lift_packed, PACKED_SUM},
+    {"min", lift_packed, PACKED_LEAST},
+    {"max", lift_packed, PACKED_GREATEST},
+    {NULL},
+};
 
 const struct opcode integer_opcodes[] = {
     {"add", lift_add},

@@ -91,7 +91,7 @@ static void parse_block(struct body *body)
         struct ptx_variable *declared;
         if (parser_at(p, "{"))
             parse_block(body);
-        else if (p->token.kind != TOKEN_DIRECTIVE)
+        else if (p->token.kind == TOKEN_WORD || parser_at(p, "@"))
             parse_instruction_or_label(body);
         else if (parser_at(p, ".loc"))
             parse_loc(body);

@@ -36,6 +36,8 @@ static const char *const harmless_registers[] = {"%tid",
                                                  "%globaltimer_hi",
                                                  "%total_smem_size",
                                                  "%dynamic_smem_size",
+                                                 "%reserved_smem_offset_0",
+                                                 "%reserved_smem_offset_1",
                                                  NULL};
 static const char *const harmless_directives[] = {
     ".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".noreturn", NULL};

@@ -28,6 +28,8 @@ static const struct {
     {"f16x2", {PTX_FLOAT, 16, 2}},
     {"bf16", {PTX_BFLOAT, 16, 1}},
     {"bf16x2", {PTX_BFLOAT, 16, 2}},
+    {"u16x2", {PTX_UNSIGNED, 16, 2}},
+    {"s16x2", {PTX_SIGNED, 16, 2}},
     {"texref", {PTX_OPAQUE, 64, 1}},
     {"surfref", {PTX_OPAQUE, 64, 1}},
     {"samplerref", {PTX_OPAQUE, 64, 1}},
