@@ -56,9 +56,9 @@ static struct form product(struct evaluator *e, int node)
     struct form a = value_of(e, node_at(e, node)->of[0]), b = value_of(e, node_at(e, node)->of[1]);
     int64_t constant;
     /* A block index keeps its variable where it can, even if the box gives it only one value. */
-    if (a.count && is_constant(e, &b, &constant))
+    if (a.count && has_one_value(e, &b, &constant))
         return multiple(e, node, &a, constant);
-    if (is_constant(e, &a, &constant))
+    if (has_one_value(e, &a, &constant))
         return multiple(e, node, &b, constant);
     return product_of_ranges(e, node, facts_range(&e->facts, &a), facts_range(&e->facts, &b),
                              facts_flags(&e->facts, &a) | facts_flags(&e->facts, &b));
@@ -134,8 +134,8 @@ static struct form selection(struct evaluator *e, int node)
     bool holds = truth == ALWAYS;
     if (truth != SOMETIMES)
         return value_of(e, of[holds ? 1 : 2]);
-    if (node_at(e, node)->bits > 1 && choose(e, &holds)) {
-        assume(e, of[0], holds);
+    if (node_at(e, node)->bits > 1 && choose_case(e, &holds)) {
+        assume_that(e, of[0], holds);
         return value_of(e, of[holds ? 1 : 2]);
     }
     struct form a = value_of(e, of[1]), b = value_of(e, of[2]);
@@ -154,7 +154,7 @@ static struct form truncation(struct evaluator *e, int node)
     return multiple(e, node, &whole, 1);
 }
 
-struct form compute(struct evaluator *e, int node)
+struct form compute_node(struct evaluator *e, int node)
 {
     const struct node *n = node_at(e, node);
     switch (n->op) {

@@ -11,7 +11,7 @@ static struct operand operand_of(struct evaluator *e, int node)
 {
     int bits = node_at(e, node)->bits;
     struct operand operand = {.form = value_of(e, node), .range = window(bits, false)};
-    operand.fits = fit(e, &operand.form, bits, false);
+    operand.fits = fit_window(e, &operand.form, bits, false);
     if (operand.fits)
         operand.range = facts_range(&e->facts, &operand.form);
     return operand;

@@ -5,7 +5,7 @@ enum truth truth_of(struct evaluator *e, int node)
 {
     struct form form = value_of(e, node);
     int64_t constant;
-    if (!is_constant(e, &form, &constant))
+    if (!has_one_value(e, &form, &constant))
         return SOMETIMES;
     return constant & 1 ? ALWAYS : NEVER;
 }
@@ -23,7 +23,8 @@ static enum truth are_equal(struct evaluator *e, const struct form *a, const str
                             int bits)
 {
     struct form difference;
-    if (!form_combine_modulo(&difference, a, 1, b, -1, bits) || !fit(e, &difference, bits, false))
+    if (!form_combine_modulo(&difference, a, 1, b, -1, bits) ||
+        !fit_window(e, &difference, bits, false))
         return SOMETIMES;
     struct range range = facts_range(&e->facts, &difference);
     return range.lo > 0 ? NEVER : range.hi == 0 ? ALWAYS : SOMETIMES;
@@ -33,7 +34,7 @@ static enum truth is_less(struct evaluator *e, struct form *a, struct form *b, i
                           bool is_signed)
 {
     struct form difference;
-    if (!fit(e, a, bits, is_signed) || !fit(e, b, bits, is_signed) ||
+    if (!fit_window(e, a, bits, is_signed) || !fit_window(e, b, bits, is_signed) ||
         !form_combine(&difference, a, 1, b, -1))
         return SOMETIMES;
     struct range range = facts_range(&e->facts, &difference);
@@ -64,12 +65,13 @@ static void assume_equality(struct evaluator *e, const struct node *node, bool e
 /* An index that crosses the edge of its window, as i - 1 does when unsigned, gives two cases. */
 static void split_at_edge(struct evaluator *e, struct form form, int bits, bool is_signed)
 {
-    if (fit(e, &form, bits, is_signed) || (facts_flags(&e->facts, &form) & VARIABLE_LOOSE))
+    if (fit_window(e, &form, bits, is_signed) || (facts_flags(&e->facts, &form) & VARIABLE_LOOSE))
         return;
     struct range range = facts_range(&e->facts, &form);
     wide edge = range.hi - ((range.hi - window(bits, is_signed).lo) & (power_of_two(bits) - 1));
     bool upper;
-    if (range_is_bounded(range) && range.hi - range.lo < power_of_two(bits) && choose(e, &upper))
+    if (range_is_bounded(range) && range.hi - range.lo < power_of_two(bits) &&
+        choose_case(e, &upper))
         facts_constrain(&e->facts, &form,
                         upper ? (struct range){edge, UNBOUNDED}
                               : (struct range){-UNBOUNDED, edge - 1});
@@ -81,7 +83,7 @@ static void assume_order(struct evaluator *e, int low, int high, int gap, bool i
     int bits = node_at(e, low)->bits;
     struct range all = window(bits, is_signed);
     struct form a = value_of(e, low), b = value_of(e, high), difference;
-    bool a_fits = fit(e, &a, bits, is_signed), b_fits = fit(e, &b, bits, is_signed);
+    bool a_fits = fit_window(e, &a, bits, is_signed), b_fits = fit_window(e, &b, bits, is_signed);
     /* The comparison itself may rule out the part that wraps, as in (unsigned)(i - 1) < n. */
     if (!a_fits) {
         wide most = b_fits ? wide_min(facts_range(&e->facts, &b).hi, all.hi) : all.hi;
@@ -108,13 +110,13 @@ static void assume_either(struct evaluator *e, int first, int second, bool holds
     if (a == wanted || b == wanted)
         return;
     if (a != SOMETIMES) {
-        assume(e, second, holds);
+        assume_that(e, second, holds);
     } else if (b != SOMETIMES) {
-        assume(e, first, holds);
-    } else if (choose(e, &other)) {
-        assume(e, first, holds != other);
+        assume_that(e, first, holds);
+    } else if (choose_case(e, &other)) {
+        assume_that(e, first, holds != other);
         if (other)
-            assume(e, second, holds);
+            assume_that(e, second, holds);
     }
 }
 
@@ -128,20 +130,20 @@ static void assume_selection(struct evaluator *e, const int *of, bool holds)
         first = false;
     else if (truth_of(e, of[2]) == unwanted)
         first = true;
-    else if (!choose(e, &first))
+    else if (!choose_case(e, &first))
         return;
-    assume(e, of[0], first);
-    assume(e, of[first ? 1 : 2], holds);
+    assume_that(e, of[0], first);
+    assume_that(e, of[first ? 1 : 2], holds);
 }
 
 static void assume_operands(struct evaluator *e, int node, bool holds)
 {
     const struct node *n = node_at(e, node);
     if (negated_node(e, node) != NONE) {
-        assume(e, n->of[0], !holds);
+        assume_that(e, n->of[0], !holds);
     } else if (n->op == (holds ? OP_AND : OP_OR)) {
-        assume(e, n->of[0], holds);
-        assume(e, n->of[1], holds);
+        assume_that(e, n->of[0], holds);
+        assume_that(e, n->of[1], holds);
     } else if (n->op == OP_AND || n->op == OP_OR) {
         assume_either(e, n->of[0], n->of[1], holds);
     } else if (n->op == OP_SELECT) {
@@ -156,7 +158,7 @@ static void assume_operands(struct evaluator *e, int node, bool holds)
     }
 }
 
-void assume(struct evaluator *e, int node, bool holds)
+void assume_that(struct evaluator *e, int node, bool holds)
 {
     const struct node_state *state = &e->states[node];
     if (e->facts.impossible || e->depth > EVALUATOR_MAX_DEPTH)
@@ -174,6 +176,6 @@ void assume(struct evaluator *e, int node, bool holds)
         constrain_modulo(e, &own, 1, (struct range){holds, holds});
     }
     struct form constant = form_constant(holds);
-    remember(e, node, &constant);
+    remember_value(e, node, &constant);
     new_epoch(e);
 }

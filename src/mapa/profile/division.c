@@ -75,7 +75,7 @@ static void split_quotient(struct evaluator *e, const struct form *dividend, wid
 {
     bool upper;
     if (quotients->hi != quotients->lo + 1 || (facts_flags(&e->facts, dividend) & VARIABLE_LOOSE) ||
-        !choose(e, &upper))
+        !choose_case(e, &upper))
         return;
     quotients->lo = quotients->hi = quotients->lo + upper;
     wide first = quotients->lo * divisor;

@@ -56,7 +56,7 @@ bool cases_next(struct cases *cases)
     return false;
 }
 
-bool choose(struct evaluator *e, bool *second)
+bool choose_case(struct evaluator *e, bool *second)
 {
     if (e->cases.used >= e->cases.limit || e->facts.impossible)
         return false;
@@ -83,7 +83,7 @@ static void store(struct evaluator *e, int node, const struct form *form, bool f
     state->epoch = final ? 0 : e->epoch;
 }
 
-void remember(struct evaluator *e, int node, const struct form *form)
+void remember_value(struct evaluator *e, int node, const struct form *form)
 {
     store(e, node, form, !(facts_flags(&e->facts, form) & VARIABLE_DERIVED));
 }
@@ -98,13 +98,14 @@ struct form value_of(struct evaluator *e, int node)
 
     e->facts.steps++;
     e->depth++;
-    struct form form = e->depth > EVALUATOR_MAX_DEPTH ? unknown_value(e, node) : compute(e, node);
+    struct form form =
+        e->depth > EVALUATOR_MAX_DEPTH ? unknown_value(e, node) : compute_node(e, node);
     e->depth--;
-    remember(e, node, &form);
+    remember_value(e, node, &form);
     return form;
 }
 
-bool is_constant(const struct evaluator *e, const struct form *form, int64_t *constant)
+bool has_one_value(const struct evaluator *e, const struct form *form, int64_t *constant)
 {
     uint64_t sum = (uint64_t)form->constant;
     for (int i = 0; i < form->count; i++) {
@@ -126,7 +127,7 @@ static bool shift_into(struct range range, int bits, bool is_signed, wide *shift
            range.hi + *shift <= target.hi;
 }
 
-bool fit(struct evaluator *e, struct form *form, int bits, bool is_signed)
+bool fit_window(struct evaluator *e, struct form *form, int bits, bool is_signed)
 {
     wide shift;
     if (!shift_into(facts_quick_range(&e->facts, form), bits, is_signed, &shift) &&
@@ -147,7 +148,7 @@ struct form number_of(struct evaluator *e, int node, bool is_signed)
 {
     int bits = node_at(e, node)->bits;
     struct form form = value_of(e, node);
-    if (fit(e, &form, bits, is_signed))
+    if (fit_window(e, &form, bits, is_signed))
         return form;
     /* From now on the node is this variable, so that guards on it can still bound its uses. */
     form = new_variable(e, node, window(bits, is_signed), VARIABLE_LOOSE);

@@ -87,19 +87,19 @@ void evaluator_rewind(struct evaluator *e, const struct evaluator_mark *mark);
 bool cases_next(struct cases *cases);
 
 /* Picks one of two cases, which the caller must then assume. False if no more may be opened. */
-bool choose(struct evaluator *e, bool *second);
+bool choose_case(struct evaluator *e, bool *second);
 
 /* Makes values be computed again, since there is a new fact. */
 void new_epoch(struct evaluator *e);
 
 struct form value_of(struct evaluator *e, int node);
-void remember(struct evaluator *e, int node, const struct form *form);
+void remember_value(struct evaluator *e, int node, const struct form *form);
 
 /* Whether a form has one value. If so, gives its low 64 bits. */
-bool is_constant(const struct evaluator *e, const struct form *form, int64_t *constant);
+bool has_one_value(const struct evaluator *e, const struct form *form, int64_t *constant);
 
 /* Makes a form equal to the number that its low bits stand for, unless that might wrap. */
-bool fit(struct evaluator *e, struct form *form, int bits, bool is_signed);
+bool fit_window(struct evaluator *e, struct form *form, int bits, bool is_signed);
 
 /* A form that equals the node's value. It is a new variable if the value might wrap. */
 struct form number_of(struct evaluator *e, int node, bool is_signed);
@@ -116,7 +116,7 @@ struct form unknown_value(struct evaluator *e, int node);
 
 /* arithmetic.c */
 
-struct form compute(struct evaluator *e, int node);
+struct form compute_node(struct evaluator *e, int node);
 
 /* division.c */
 
@@ -137,7 +137,7 @@ enum truth { NEVER, ALWAYS, SOMETIMES };
 
 enum truth truth_of(struct evaluator *e, int node);
 struct form compute_comparison(struct evaluator *e, int node);
-void assume(struct evaluator *e, int node, bool holds);
+void assume_that(struct evaluator *e, int node, bool holds);
 
 /* If a 1-bit node is the negation of another, returns that one. Otherwise NONE. */
 int negated_node(const struct evaluator *e, int node);

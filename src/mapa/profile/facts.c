@@ -116,7 +116,8 @@ static wide upper_bound(const struct facts *facts, struct form *form, int *budge
          at = facts->constraints.at[at].next) {
         /* scale * form = times * constraint + rest */
         const struct constraint *constraint = &facts->constraints.at[at];
-        int64_t own = leading(&constraint->form).factor, common = gcd(llabs(lead.factor), own);
+        int64_t own = leading(&constraint->form).factor,
+                common = common_divisor(llabs(lead.factor), own);
         int64_t scale = own / common, times = lead.factor / common;
         wide part = upper_product(constraint->range, times);
         struct form rest;

@@ -52,7 +52,8 @@ static int bound_access(struct walk *walk, const struct access *access)
     struct evaluator *e = &walk->e;
     enum touch_kind kind = access->write ? TOUCH_WRITE : TOUCH_READ;
     struct form address = value_of(e, access->address);
-    struct range span = fit(e, &address, 64, true) ? facts_range(&e->facts, &address) : RANGE_ALL;
+    struct range span =
+        fit_window(e, &address, 64, true) ? facts_range(&e->facts, &address) : RANGE_ALL;
     uint64_t pointer;
     if (e->facts.impossible)
         return 0;
@@ -116,7 +117,7 @@ static int visit_case(struct walk *walk, const struct scope *scope, struct cases
     const struct profile *profile = e->profile;
     e->cases = *cases;
     if (scope->condition != NONE)
-        assume(e, scope->condition, true);
+        assume_that(e, scope->condition, true);
     double count = executions(e, scope);
     *cases = e->cases;
     if (e->facts.impossible)

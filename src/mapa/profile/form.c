@@ -81,7 +81,7 @@ void form_negate(struct form *form)
         form->terms[i].factor = -form->terms[i].factor;
 }
 
-int64_t gcd(int64_t a, int64_t b)
+int64_t common_divisor(int64_t a, int64_t b)
 {
     if (a == 1 || b == 1)
         return 1;
@@ -97,7 +97,7 @@ int64_t form_make_primitive(struct form *form)
 {
     int64_t divisor = 0;
     for (int i = 0; i < form->count; i++)
-        divisor = gcd(llabs(form->terms[i].factor), divisor);
+        divisor = common_divisor(llabs(form->terms[i].factor), divisor);
     for (int i = 0; divisor > 1 && i < form->count; i++)
         form->terms[i].factor /= divisor;
     form->constant = 0;

@@ -40,4 +40,4 @@ int64_t form_make_primitive(struct form *form);
 bool form_same_terms(const struct form *a, const struct form *b);
 
 /* Of two numbers that are not negative. */
-int64_t gcd(int64_t a, int64_t b);
+int64_t common_divisor(int64_t a, int64_t b);

@@ -50,7 +50,7 @@ static bool number_progression(struct search *search, int node, bool is_signed,
         return true;
     }
     if (!progression_of(search, node, result) ||
-        !fit(search->e, &result->start, n->bits, is_signed) || limit->count == MAX_NUMBERS)
+        !fit_window(search->e, &result->start, n->bits, is_signed) || limit->count == MAX_NUMBERS)
         return false;
     limit->numbers[limit->count].value = *result;
     limit->numbers[limit->count++].window = window(n->bits, is_signed);
@@ -73,13 +73,13 @@ static bool binary_progression(struct search *search, const struct node *node,
         return false;
     if (node->op == OP_ADD || node->op == OP_SUB)
         return combine(result, &a, 1, &b, node->op == OP_ADD ? 1 : -1, node->bits);
-    if (b.step == 0 && is_constant(search->e, &b.start, &constant)) {
+    if (b.step == 0 && has_one_value(search->e, &b.start, &constant)) {
         if (node->op == OP_MUL)
             return combine(result, &a, constant, &a, 0, node->bits);
         return constant >= 0 && constant < node->bits &&
                combine(result, &a, (int64_t)((uint64_t)1 << constant), &a, 0, node->bits);
     }
-    return node->op == OP_MUL && a.step == 0 && is_constant(search->e, &a.start, &constant) &&
+    return node->op == OP_MUL && a.step == 0 && has_one_value(search->e, &a.start, &constant) &&
            combine(result, &b, constant, &b, 0, node->bits);
 }
 
@@ -142,7 +142,7 @@ static bool limit_by_distance(struct search *search, const struct node *node)
     limit->gain = llabs(distance.step);
     if (distance.step > 0)
         form_negate(&limit->room);
-    return fit(search->e, &limit->room, bits, false) &&
+    return fit_window(search->e, &limit->room, bits, false) &&
            facts_residue(&search->e->facts, &limit->room, limit->gain) == 0;
 }
 
