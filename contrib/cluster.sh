@@ -154,7 +154,7 @@ entry_to() {
 	ENTER=()
 	[ "$MODE" != none ] || return 0
 	if [ ! -f "$DIR/run/$1.ns" ] || gone "$1.ns"; then die "no host $1 is running in $DIR"; fi
-	ENTER=(nsenter -t "$(pid_of "$1.ns")" -n -m -u --wd="$PWD")
+	ENTER=(nsenter -t "$(pid_of "$1.ns")" -n -m -u --root --wd="$PWD")
 	[ "$(id -u)" = 0 ] || ENTER+=(-U --preserve-credentials)
 }
 

@@ -11,6 +11,8 @@
 #include "plugins/shared/policy.h"
 #include "plugins/shared/variables.h"
 
+#define NOT_HETEROGENEOUS "--rhac conflicts with ':': a heterogeneous job or step cannot use RHAC"
+
 EXPORT const char plugin_name[] = "RHAC cli_filter plugin";
 EXPORT const char plugin_type[] = "cli_filter/rhac";
 EXPORT const uint32_t plugin_version = SLURM_VERSION_NUMBER;
@@ -72,9 +74,14 @@ static int prepare_launch(struct options *options, struct error *error)
                         refused[i]);
     /* Unbound, a node's ranks can reach each other's GPUs under ConstrainDevices=yes. */
     if (insist(options, "gpu-bind", "none", "RHAC gives each rank its GPU", error) < 0 ||
-        insist(options, "mpi", "pmix", "RHAC's ranks find each other through PMIx", error) < 0 ||
-        insist(options, "kill-on-bad-exit", "1", "the ranks would wait for a dead one", error) < 0)
+        insist(options, "mpi", "pmix", "RHAC's ranks find each other through PMIx", error) < 0)
         return -1;
+    /* Slurm cannot tell where this one came from, since salloc has another use for -K. */
+    const char *kill = option_value(options, "kill-on-bad-exit");
+    if (kill && strcmp(kill, "0") == 0)
+        return fail(error, "--rhac conflicts with --kill-on-bad-exit=0: the other ranks would "
+                           "wait for a dead one");
+    option_set(options, "kill-on-bad-exit", "1");
     /* A node's ranks share its CPUs, so the program can use those that the daemons leave idle. */
     if (binds_cpus() && !option_typed(options, "cpu-bind"))
         option_set(options, "cpu-bind", "none");
@@ -107,8 +114,7 @@ static int filter(struct options *options, int component, struct error *error)
     bool wanted =
         spank_option_isset("rhac") || (gpus_inherited(job) && !request_is_ordinary(options));
     if (component > 0 && (wanted || getenv(VARIABLE_STEP)))
-        return fail(error,
-                    "--rhac conflicts with ':': a heterogeneous job or step cannot use RHAC");
+        return fail(error, NOT_HETEROGENEOUS);
     if (!wanted) {
         if (gpus_inherited(job))
             request_leave_ordinary(options);
@@ -134,9 +140,13 @@ int cli_filter_p_pre_submit(slurm_opt_t *slurm, int component)
     return result < 0 ? SLURM_ERROR : SLURM_SUCCESS;
 }
 
+/* After a first component with --rhac, srun would stumble on --mpi before it filters the next. */
 int cli_filter_p_setup_defaults(slurm_opt_t *slurm UNUSED, bool early UNUSED)
 {
-    return SLURM_SUCCESS;
+    if (!spank_option_isset("rhac") || !getenv(VARIABLE_STEP))
+        return SLURM_SUCCESS;
+    log_line(NOT_HETEROGENEOUS);
+    return SLURM_ERROR;
 }
 
 void cli_filter_p_post_submit(int component UNUSED, uint32_t job UNUSED, uint32_t step UNUSED)

@@ -24,8 +24,8 @@ static int total_gpus(const struct request *request, struct options *options, st
         return fail(error, "--rhac needs a number of GPUs: write --rhac=N, with the '=', or add "
                            "--gpus, --gpus-per-node or --gres=gpu:N");
     if (request->min_nodes.value != request->max_nodes.value)
-        return fail(error, "--rhac with %s conflicts with %s: give one number of nodes",
-                    each->origin, request->min_nodes.origin);
+        return fail(error, "%s conflicts with %s: --rhac needs one number of nodes", each->origin,
+                    request->min_nodes.origin);
     int nodes = request->min_nodes.value ? request->min_nodes.value : nodes_named(options);
     if (nodes > MAX_COUNT / each->value)
         return fail(error, "%d nodes with %s are more than %d GPUs", nodes, each->origin,

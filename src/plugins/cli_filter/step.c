@@ -86,20 +86,9 @@ static void restrict_ranks(struct allocation *allocation, const struct request *
     hosts_free(&excluded);
 }
 
-/* Keeps the first `gpus` marked GPUs on the first `max_nodes` nodes, and returns how many. */
-static int keep_first(struct allocation *allocation, int gpus, int max_nodes)
-{
-    int kept = 0;
-    VEC_EACH (share, allocation->shares) {
-        share->ranks = max_nodes > 0 ? MIN(share->ranks, gpus - kept) : 0;
-        max_nodes -= share->ranks > 0;
-        kept += share->ranks;
-    }
-    return kept;
-}
-
 struct totals {
     int gpus, nodes;
+    int most;         /* GPUs on one node */
     int cpus_per_gpu; /* on the node that has the fewest */
 };
 
@@ -111,9 +100,34 @@ static struct totals total(const struct allocation *allocation)
             continue;
         totals.gpus += share->ranks;
         totals.nodes++;
+        totals.most = MAX(totals.most, share->ranks);
         totals.cpus_per_gpu = MIN(totals.cpus_per_gpu, share->cpus / share->gpus);
     }
     return totals;
+}
+
+/* Unmarks the nodes that have the fewest GPUs, the later ones first, until `nodes` are left. */
+static void keep_largest(struct allocation *allocation, int nodes)
+{
+    int excess = total(allocation).nodes - nodes;
+    for (int size = 1; excess > 0; size++)
+        for (size_t i = allocation->shares.count; i-- > 0 && excess > 0;)
+            if (allocation->shares.at[i].ranks == size) {
+                allocation->shares.at[i].ranks = 0;
+                excess--;
+            }
+}
+
+/* Unmarks all but the first `gpus` GPUs, though it saves one for each of `min_nodes`. */
+static void keep_first(struct allocation *allocation, int gpus, int min_nodes)
+{
+    VEC_EACH (share, allocation->shares) {
+        if (!share->ranks)
+            continue;
+        min_nodes -= min_nodes > 0;
+        share->ranks = MIN(share->ranks, gpus - min_nodes);
+        gpus -= share->ranks;
+    }
 }
 
 /* Names each task's node, since Slurm lays out by CPUs, which need not lie as the GPUs do. */
@@ -140,7 +154,7 @@ static void place_exactly(const struct allocation *allocation, struct options *o
 static void place_freely(const struct request *request, struct options *options, int gpus,
                          struct totals totals)
 {
-    if (request->per_node.value) {
+    if (request->per_node.value && gpus % request->per_node.value == 0) {
         option_set(options, "nodes", "%d", gpus / request->per_node.value);
         option_set(options, "ntasks-per-node", "%d", request->per_node.value);
     } else if (!request->min_nodes.value) {
@@ -158,33 +172,44 @@ static void forget_inherited(struct options *options)
         option_forget(options, names[i]);
 }
 
+/* The number of ranks, if the GPUs that are `usable` hold them. Marks one way in which they do. */
+static int fit(struct allocation *allocation, const struct request *request, struct totals usable,
+               int job_gpus, struct error *error)
+{
+    int gpus = request->gpus.value, min_nodes = request->min_nodes.value;
+    if (!usable.gpus && !request->per_node.value)
+        return fail(error, "--rhac needs GPUs, but job %u has none for this step", allocation->job);
+    if (!usable.gpus || gpus > usable.gpus)
+        return fail(error, "%s asks for more GPUs than job %u has for this step",
+                    (usable.gpus ? &request->gpus : &request->per_node)->origin, allocation->job);
+    if (request->max_nodes.value > 0)
+        keep_largest(allocation, request->max_nodes.value);
+    struct totals left = total(allocation);
+    gpus = gpus ? gpus : MIN(left.gpus, job_gpus);
+    if (gpus > left.gpus || min_nodes > MIN(left.nodes, gpus))
+        return fail(error, "%s conflicts with %s: the GPUs of job %u do not lie that way",
+                    request->gpus.value ? request->gpus.origin : "--rhac",
+                    request->min_nodes.origin, allocation->job);
+    keep_first(allocation, gpus, min_nodes);
+    return gpus;
+}
+
 static int place(struct allocation *allocation, const struct request *request,
                  struct options *options, int job_gpus, struct error *error)
 {
     restrict_ranks(allocation, request, options);
-    struct totals totals = total(allocation);
-    int gpus = request->gpus.value, max_nodes = request->max_nodes.value;
-    if (!totals.gpus && !request->per_node.value)
-        return fail(error, "--rhac needs GPUs, but job %u has none for this step", allocation->job);
-    if (!totals.gpus || gpus > totals.gpus)
-        return fail(error, "%s asks for more GPUs than job %u has for this step",
-                    (totals.gpus ? &request->gpus : &request->per_node)->origin, allocation->job);
-    bool freely = gpus && gpus < totals.gpus && totals.cpus_per_gpu > 0;
-    if (!freely) {
-        int kept =
-            keep_first(allocation, gpus ? gpus : job_gpus, max_nodes ? max_nodes : MAX_COUNT);
-        if (kept < gpus || total(allocation).nodes < request->min_nodes.value)
-            return fail(error, "%s conflicts with %s: the GPUs of job %u do not lie that way",
-                        gpus ? request->gpus.origin : "--rhac", request->min_nodes.origin,
-                        allocation->job);
-        gpus = kept;
-    }
+    struct totals usable = total(allocation);
     if (check_offered(allocation, error) < 0)
+        return -1;
+    int gpus = fit(allocation, request, usable, job_gpus, error);
+    if (gpus < 0)
         return -1;
     forget_inherited(options);
     request_write(request, options, gpus);
-    if (freely)
-        place_freely(request, options, gpus, totals);
+    bool any_will_do = request->gpus.value ||
+                       (request->max_nodes.value && usable.most * usable.nodes == usable.gpus);
+    if (any_will_do && gpus < usable.gpus && usable.cpus_per_gpu > 0)
+        place_freely(request, options, gpus, usable);
     else
         place_exactly(allocation, options);
     return gpus;
