@@ -11,7 +11,8 @@ struct place {
 static struct place place_block(struct kernel *kernel, int block, struct place above)
 {
     struct profile *profile = kernel->builder.profile;
-    struct scope scope = {above.scope, kernel->reached[block], kernel->flow.blocks.at[block].loop};
+    struct scope scope = {above.scope, guard_condition(kernel, block),
+                          kernel->flow.blocks.at[block].loop};
     if (is_constant_node(&kernel->builder, scope.condition, true))
         scope.condition = NONE;
     if (scope.condition == NONE && scope.loop == profile->scopes.at[above.scope].loop)

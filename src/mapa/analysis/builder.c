@@ -71,7 +71,8 @@ static int simplify(struct builder *builder, enum op op, int a, int constant)
 
 int build_binary(struct builder *builder, enum op op, int a, int b)
 {
-    bool commutes = op == OP_ADD || op == OP_MUL || op == OP_AND || op == OP_OR || op == OP_XOR;
+    bool commutes = op == OP_ADD || op == OP_MUL || op == OP_UMULH || op == OP_AND || op == OP_OR ||
+                    op == OP_XOR;
     if (commutes && node_at(builder, a)->op == OP_CONST && node_at(builder, b)->op != OP_CONST)
         return build_binary(builder, op, b, a);
     int simple = node_at(builder, b)->op == OP_CONST ? simplify(builder, op, a, b) : NONE;

@@ -84,6 +84,7 @@ int unknown_at(struct kernel *kernel, LLVMValueRef instruction);
 
 /* paths.c: conditions for control flow, and phis. Blocks are taken in their order. */
 int reach_condition(struct kernel *kernel, int block);
+int guard_condition(struct kernel *kernel, int block);
 int repeat_condition(struct kernel *kernel, int loop);
 
 /* The value that a phi gets from the edges that are not back edges. */

@@ -7,6 +7,8 @@
  */
 #include "mapa/analysis/kernel.h"
 
+#define SUM_DEPTH 5
+
 static int truth(struct kernel *kernel, bool value)
 {
     return build_constant(&kernel->builder, 1, value);
@@ -81,6 +83,39 @@ int reach_condition(struct kernel *kernel, int block)
     if (entries == 0 || (entries > 1 && flow_is_unavoidable(&kernel->flow, block)))
         return truth(kernel, true);
     return any_arrival(kernel, b->dominator, block, false);
+}
+
+/* Whether a sum has among its terms the counter of a loop that the block lies after. */
+static bool has_final_count(const struct kernel *kernel, int node, int block, int depth)
+{
+    const struct node *n = &kernel->builder.profile->nodes.at[node];
+    if (n->op == OP_COUNTER)
+        return !flow_in_loop(&kernel->flow, block, (int)n->value);
+    if (depth == 0 || (n->op != OP_ADD && n->op != OP_SUB && n->op != OP_MUL))
+        return false;
+    return has_final_count(kernel, n->of[0], block, depth - 1) ||
+           has_final_count(kernel, n->of[1], block, depth - 1);
+}
+
+/*
+ * "The loop was skipped or it ended" is no test, but it is worth knowing where one loop starts at
+ * the index that another left off at, as in unrolled code.
+ */
+int guard_condition(struct kernel *kernel, int block)
+{
+    const struct flow_block *b = &kernel->flow.blocks.at[block];
+    for (LLVMValueRef phi = LLVMGetFirstInstruction(b->llvm); LLVMIsAPHINode(phi);
+         phi = LLVMGetNextInstruction(phi)) {
+        for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+            int from = flow_index(&kernel->flow, LLVMGetIncomingBlock(phi, i));
+            int node = from == NONE || from >= block
+                           ? NONE
+                           : node_of(kernel, LLVMGetIncomingValue(phi, i));
+            if (node != NONE && has_final_count(kernel, node, block, SUM_DEPTH))
+                return any_arrival(kernel, b->dominator, block, false);
+        }
+    }
+    return kernel->reached[block];
 }
 
 int repeat_condition(struct kernel *kernel, int loop)

@@ -115,9 +115,61 @@ static int call_value(struct kernel *kernel, LLVMValueRef call)
     return LLVMIsAIntrinsicInst(call) ? intrinsic(kernel, call) : NONE;
 }
 
+/* The 64-bit node that a value of 128 bits extends, or NONE. */
+static int narrow_factor(struct kernel *kernel, LLVMValueRef value, bool *is_signed)
+{
+    if (LLVMIsAConstantInt(value)) {
+        LLVMTypeRef type = LLVMInt64TypeInContext(LLVMGetTypeContext(LLVMTypeOf(value)));
+        LLVMValueRef low = LLVMConstTrunc(value, type);
+        uint64_t words[2] = {LLVMConstIntGetZExtValue(low), 0};
+        *is_signed = value != LLVMConstIntOfArbitraryPrecision(LLVMTypeOf(value), 2, words);
+        bool fits = !*is_signed || value == LLVMConstInt(LLVMTypeOf(value), words[0], true);
+        return fits ? node_of(kernel, low) : NONE;
+    }
+    *is_signed = LLVMIsASExtInst(value);
+    if ((!*is_signed && !LLVMIsAZExtInst(value)) || bits_of(LLVMGetOperand(value, 0)) != 64)
+        return NONE;
+    return operand(kernel, value, 0);
+}
+
+static bool has_opcode(LLVMValueRef value, LLVMOpcode opcode)
+{
+    return LLVMIsAInstruction(value) && LLVMGetInstructionOpcode(value) == opcode;
+}
+
+/* mul.hi of 64 bits is lifted as a product of 128 bits, shifted right by 64. */
+static int upper_product(struct kernel *kernel, LLVMValueRef shift)
+{
+    struct builder *builder = &kernel->builder;
+    if (bits_of(shift) != 128 || !has_opcode(shift, LLVMLShr) ||
+        LLVMGetOperand(shift, 1) != LLVMConstInt(LLVMTypeOf(shift), 64, false) ||
+        !has_opcode(LLVMGetOperand(shift, 0), LLVMMul))
+        return NONE;
+    int factors[2];
+    bool is_signed[2];
+    for (int i = 0; i < 2; i++) {
+        factors[i] =
+            narrow_factor(kernel, LLVMGetOperand(LLVMGetOperand(shift, 0), i), &is_signed[i]);
+        if (factors[i] == NONE)
+            return NONE;
+    }
+    /* A negative factor is 2^64 less than its bits, which takes the other factor off. */
+    int result = build_binary(builder, OP_UMULH, factors[0], factors[1]);
+    for (int i = 0; i < 2; i++) {
+        if (!is_signed[i])
+            continue;
+        int sign = build_binary(builder, OP_ASHR, factors[i], build_constant(builder, 64, 63));
+        result =
+            build_binary(builder, OP_SUB, result, build_binary(builder, OP_AND, sign, factors[!i]));
+    }
+    return result;
+}
+
 static int resized(struct kernel *kernel, LLVMValueRef instruction, enum op extension)
 {
     int from = operand(kernel, instruction, 0);
+    if (from == NONE)
+        from = upper_product(kernel, LLVMGetOperand(instruction, 0));
     return from == NONE ? NONE
                         : build_resize(&kernel->builder, extension, from, bits_of(instruction));
 }

@@ -184,6 +184,8 @@ struct form compute_node(struct evaluator *e, int node)
         return sum(e, node, n->op == OP_ADD ? 1 : -1);
     case OP_MUL:
         return product(e, node);
+    case OP_UMULH:
+        return compute_upper_product(e, node);
     case OP_UDIV:
     case OP_SDIV:
     case OP_UREM:

@@ -189,3 +189,40 @@ struct form compute_right_shift(struct evaluator *e, int node)
     struct range range = {x.lo >> (x.lo < 0 ? least : most), x.hi >> (x.hi < 0 ? most : least)};
     return variable_for(e, node, range, facts_flags(&e->facts, &a));
 }
+
+/*
+ * Compilers divide by d with a factor just above 2^(bits + s) / d. While the excess of the whole
+ * product stays below 1 / d, its upper half is a * 2^s / d.
+ */
+static bool divide_by_reciprocal(struct evaluator *e, const struct form *a, wide most, wide factor,
+                                 int bits, struct form *result)
+{
+    for (int s = 0; s < 40; s++) {
+        wide power = power_of_two(bits + s), divisor = (power - 1) / factor + 1;
+        if (saturating_mul(most, factor * divisor - power) >= power_of_two(bits))
+            continue;
+        if (!form_combine(result, a, (int64_t)1 << s, a, 0) || (most << s) > INT64_MAX)
+            return false;
+        *result = quotient_of(e, result, divisor);
+        return true;
+    }
+    return false;
+}
+
+static wide upper_half(wide a, wide b, int bits)
+{
+    return (wide)((unsigned __int128)a * (unsigned __int128)b >> bits);
+}
+
+struct form compute_upper_product(struct evaluator *e, int node)
+{
+    const struct node *n = node_at(e, node);
+    struct form a = number_of(e, n->of[0], false), b = number_of(e, n->of[1], false), result;
+    struct range x = number_range(e, &a, n->bits, false), y = number_range(e, &b, n->bits, false);
+    struct range range = {upper_half(x.lo, y.lo, n->bits), upper_half(x.hi, y.hi, n->bits)};
+    if (range_is_single(range))
+        return form_constant(range.lo);
+    if (range_is_single(y) && divide_by_reciprocal(e, &a, x.hi, y.lo, n->bits, &result))
+        return result;
+    return variable_for(e, node, range, facts_flags(&e->facts, &a) | facts_flags(&e->facts, &b));
+}

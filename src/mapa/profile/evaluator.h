@@ -44,6 +44,8 @@ struct division {
 
 struct counter {
     int loop, variable;
+    unsigned epoch; /* in which it was bounded */
+    wide looseness; /* 0 if the bound is as tight as the loop's condition */
 };
 
 struct evaluator {
@@ -121,6 +123,7 @@ struct form compute_node(struct evaluator *e, int node);
 /* division.c */
 
 struct form compute_division(struct evaluator *e, int node);
+struct form compute_upper_product(struct evaluator *e, int node);
 struct form compute_right_shift(struct evaluator *e, int node);
 
 /* These round down. The dividend's range is bounded and the divisor is positive. */
@@ -144,7 +147,7 @@ int negated_node(const struct evaluator *e, int node);
 
 /* loops.c */
 
-/* The variable that counts a loop's iterations, bounded when it is first asked for. */
+/* The variable that counts a loop's iterations. New facts may replace it by a better one. */
 int counter_of(struct evaluator *e, int loop);
 
 /* pointer.c */

@@ -195,30 +195,52 @@ static bool stays_in_windows(struct facts *facts, const struct limit *limit, int
     return true;
 }
 
-static bool apply_limit(struct facts *facts, const struct limit *limit, int counter)
+/* Returns by how much the limit had to give way to admit k = 0, or UNBOUNDED if it is of no use. */
+static wide apply_limit(struct facts *facts, const struct limit *limit, int counter)
 {
     struct form slack = limit->room;
     int64_t residue = facts_residue(facts, &slack, limit->gain);
     if (residue > 0)
         slack.constant -= residue;
-    wide least = facts_range(facts, &slack).lo;
+    wide least = wide_min(facts_range(facts, &slack).lo, 0);
     if (!is_bounded(least) || !form_append(&slack, counter, -limit->gain))
-        return false;
+        return UNBOUNDED;
 
     struct facts_mark mark = facts_mark(facts);
-    facts_constrain(facts, &slack, (struct range){wide_min(least, 0), UNBOUNDED});
+    facts_constrain(facts, &slack, (struct range){least, UNBOUNDED});
     if (stays_in_windows(facts, limit, counter))
-        return true;
+        return -least;
     facts_rewind(facts, mark);
-    return false;
+    return UNBOUNDED;
+}
+
+/* The variable is new, since the check for wrapping must see every iteration from the first. */
+static struct counter bound_counter(struct facts *facts, const struct search *search)
+{
+    struct counter counter = {.loop = search->loop, .looseness = UNBOUNDED};
+    counter.variable = facts_add_variable(facts, (struct range){0, MAX_ITERATIONS}, 0);
+    unsigned flags = VARIABLE_LOOSE;
+    for (int i = 0; i < search->count; i++) {
+        wide looseness = apply_limit(facts, &search->limits[i], counter.variable);
+        counter.looseness = wide_min(counter.looseness, looseness);
+        if (is_bounded(looseness))
+            flags &= facts_flags(facts, &search->limits[i].room);
+    }
+    facts->variables.at[counter.variable].flags =
+        counter.looseness ? flags | VARIABLE_DERIVED : flags;
+    return counter;
 }
 
 int counter_of(struct evaluator *e, int loop)
 {
+    struct counter old = {.variable = NONE};
     VEC_EACH (known, e->counters) {
         if (known->loop == loop)
-            return known->variable;
+            old = *known;
     }
+    if (old.variable != NONE && (old.looseness == 0 || old.epoch == e->epoch))
+        return old.variable;
+
     /* The search comes first, so that the counter leads the constraints that bound it. */
     struct search search;
     search.e = e;
@@ -228,12 +250,17 @@ int counter_of(struct evaluator *e, int loop)
     find_limits(&search, e->profile->loops.at[loop].repeat, true);
     e->depth -= EVALUATOR_MAX_DEPTH / 20;
 
-    int counter = facts_add_variable(&e->facts, (struct range){0, MAX_ITERATIONS}, VARIABLE_LOOSE);
-    for (int i = 0; i < search.count; i++) {
-        if (apply_limit(&e->facts, &search.limits[i], counter) &&
-            !(facts_flags(&e->facts, &search.limits[i].room) & VARIABLE_LOOSE))
-            e->facts.variables.at[counter].flags = 0;
+    struct facts_mark mark = facts_mark(&e->facts);
+    struct counter counter = bound_counter(&e->facts, &search);
+    if (old.variable != NONE && counter.looseness >= old.looseness) {
+        facts_rewind(&e->facts, mark);
+        counter = old;
+    } else if (old.variable != NONE) {
+        struct form difference = form_variable(old.variable);
+        form_append(&difference, counter.variable, -1);
+        facts_constrain(&e->facts, &difference, (struct range){0, 0});
     }
-    VEC_PUSH(e->counters, (struct counter){loop, counter});
-    return counter;
+    counter.epoch = e->epoch;
+    VEC_PUSH(e->counters, counter);
+    return counter.variable;
 }

@@ -33,7 +33,8 @@ enum op {
     OP_ADD,
     OP_SUB,
     OP_MUL,
-    OP_UDIV, /* these four give any value for a divisor of zero */
+    OP_UMULH, /* the upper half of the unsigned product */
+    OP_UDIV,  /* these four give any value for a divisor of zero */
     OP_SDIV,
     OP_UREM,
     OP_SREM,

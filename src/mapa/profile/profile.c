@@ -15,6 +15,7 @@ const struct op_info op_table[OP_COUNT] = {
     [OP_ADD] = {"add", 2},
     [OP_SUB] = {"sub", 2},
     [OP_MUL] = {"mul", 2},
+    [OP_UMULH] = {"umulh", 2},
     [OP_UDIV] = {"udiv", 2},
     [OP_SDIV] = {"sdiv", 2},
     [OP_UREM] = {"urem", 2},

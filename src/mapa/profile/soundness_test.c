@@ -113,6 +113,11 @@ static int expression(struct generator *g, const struct pool *pool, int loop)
     if (kind == 11)
         return below(g, 3) ? leaf(g->p, OP_UNKNOWN, bits, loop)
                            : resize(g, condition(g, pool), bits);
+    if (kind == 13) {
+        /* As compilers divide by a constant. */
+        unsigned __int128 power = (unsigned __int128)1 << (bits + below(g, 4));
+        return by_constant(g->p, OP_UMULH, a, (int64_t)(power / (3 + below(g, 30)) + below(g, 3)));
+    }
     if (kind == 12) {
         uint64_t ones = below(g, 3) ? ((uint64_t)2 << below(g, 6)) - 1 : UINT64_MAX;
         return by_constant(g->p, OP_AND + below(g, 3), a, (int64_t)(ones << below(g, 4)));
@@ -263,6 +268,7 @@ static uint64_t operation(enum op op, uint64_t a, uint64_t b, int bits)
         [OP_ADD] = a + b,
         [OP_SUB] = a - b,
         [OP_MUL] = a * b,
+        [OP_UMULH] = (unsigned __int128)a * b >> bits,
         [OP_UDIV] = op == OP_UDIV ? a / b : 0,
         [OP_SDIV] = op == OP_SDIV ? x / y : 0,
         [OP_UREM] = op == OP_UREM ? a % b : 0,

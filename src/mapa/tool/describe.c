@@ -154,9 +154,10 @@ static void print_select(struct printer *printer, const struct node *node, enum 
     close_bracket(printer, CHOICE < context);
 }
 
-static void print_extremum(struct printer *printer, const struct node *node)
+static void print_call(struct printer *printer, const struct node *node)
 {
-    fputs(node->op == OP_UMIN || node->op == OP_SMIN ? "min(" : "max(", printer->out);
+    /* The name without the letter for its sign. */
+    fprintf(printer->out, "%s(", op_table[node->op].name + 1);
     print(printer, node->of[0], ANY, false);
     fputs(", ", printer->out);
     print(printer, node->of[1], ANY, false);
@@ -185,7 +186,7 @@ static void print(struct printer *printer, int node, enum precedence context, bo
     } else if (n->op == OP_SELECT) {
         print_select(printer, n, context);
     } else {
-        print_extremum(printer, n);
+        print_call(printer, n);
     }
 }
 

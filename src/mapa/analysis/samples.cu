@@ -1,0 +1,6 @@
+#define SAMPLE(name, axes, expectation) \
+    extern "C" __global__ void name(const int *in, int *out, int n, int m)
+#define IN(index) in[index]
+#define OUT(index) out[index]
+
+#include "samples.h"

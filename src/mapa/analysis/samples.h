@@ -1,0 +1,260 @@
+/*
+ * Sample kernels in the common part of C and CUDA. nvcc compiles them for the analysis, and
+ * samples_test.c runs them on the host to see what they really touch.
+ *
+ * Each takes (const int *in, int *out, int n, int m). SAMPLE gives its name, how many axes its grid
+ * has, and what the test expects of its footprints.
+ */
+
+#define X ((int)(blockIdx.x * blockDim.x + threadIdx.x))
+#define Y ((int)(blockIdx.y * blockDim.y + threadIdx.y))
+#define Z ((int)(blockIdx.z * blockDim.z + threadIdx.z))
+#define THREADS ((int)(gridDim.x * blockDim.x))
+
+SAMPLE(reversed, 1, TIGHT)
+{
+    if (X < n)
+        OUT(n - 1 - X) = IN(X);
+}
+
+SAMPLE(unsigned_range_check, 1, TIGHT)
+{
+    if ((unsigned)(X - 1) < (unsigned)(n - 2))
+        OUT(X) = IN(X - 1) + IN(X + 1);
+}
+
+SAMPLE(periodic, 1, TIGHT)
+{
+    if (X < n)
+        OUT(X) = IN((X + n - 1) % n) + IN((X + 1) % n);
+}
+
+SAMPLE(periodic_by_choice, 1, TIGHT)
+{
+    if (X < n)
+        OUT(X) = IN(X == 0 ? n - 1 : X - 1) + IN(X == n - 1 ? 0 : X + 1);
+}
+
+SAMPLE(clamped, 1, TIGHT)
+{
+    if (X < n)
+        OUT(X) = IN(X < 2 ? 0 : X - 2) + IN(X + 2 < n ? X + 2 : n - 1);
+}
+
+SAMPLE(only_the_ends, 1, TIGHT)
+{
+    if (X == 0 || X == n - 1)
+        OUT(X) = IN(X);
+}
+
+SAMPLE(first_block_only, 1, TIGHT)
+{
+    if (blockIdx.x == 0)
+        OUT(threadIdx.x) = IN(n);
+}
+
+SAMPLE(grid_stride, 1, TIGHT)
+{
+    for (int i = X; i < n * m; i += THREADS)
+        OUT(i) = IN(i);
+}
+
+SAMPLE(grid_stride_wide, 1, TIGHT)
+{
+    for (size_t i = X; i < (size_t)n * m; i += THREADS)
+        OUT(i) = IN(i);
+}
+
+SAMPLE(grid_stride_narrow_index, 1, TIGHT)
+{
+    for (int i = X; i < n * m; i += (size_t)gridDim.x * blockDim.x)
+        OUT(i) = IN(i);
+}
+
+SAMPLE(grid_stride_down, 1, TIGHT)
+{
+    for (int i = n * m - 1 - X; i >= 0; i -= THREADS)
+        OUT(i) = IN(i);
+}
+
+SAMPLE(row_per_block, 1, TIGHT)
+{
+    for (int j = threadIdx.x; j < m; j += blockDim.x)
+        OUT(blockIdx.x * m + j) = IN(blockIdx.x * m + j);
+}
+
+SAMPLE(row_per_thread, 1, TIGHT)
+{
+    if (X >= n)
+        return;
+    int sum = 0;
+    for (int j = 0; j < m; j++)
+        OUT(X * m + j) = sum += IN(X * m + j);
+}
+
+SAMPLE(column_per_thread, 1, TIGHT)
+{
+    if (X >= n)
+        return;
+    int sum = 0;
+    for (int j = 0; j <= m; j++)
+        OUT(j * n + X) = sum += IN(j * n + X);
+}
+
+SAMPLE(count_down, 1, TIGHT)
+{
+    int sum = 0;
+    for (int j = m; j-- > 0;)
+        OUT(X * m + j) = sum += IN(j);
+}
+
+SAMPLE(until_equal, 1, TIGHT)
+{
+    int sum = 0;
+    for (const int *p = in + X * m, *end = p + m; p != end; p++)
+        sum += IN(p - in);
+    OUT(X) = sum;
+}
+
+SAMPLE(chunk_per_thread, 1, TIGHT)
+{
+    int end = (X + 1) * m < n * 5 ? (X + 1) * m : n * 5;
+    for (int i = X * m; i < end; i++)
+        OUT(i) = IN(i);
+}
+
+SAMPLE(lower_triangle, 1, TIGHT)
+{
+    if (X >= n)
+        return;
+    int sum = 0;
+    for (int j = 0; j < X; j++)
+        sum += IN(j);
+    OUT(X) = sum;
+}
+
+SAMPLE(upper_triangle, 1, TIGHT)
+{
+    if (X >= n)
+        return;
+    int sum = 0;
+    for (int j = X + 1; j < n; j++)
+        sum += IN(j);
+    OUT(X) = sum;
+}
+
+SAMPLE(window, 1, TIGHT)
+{
+    int sum = 0;
+    for (int d = -m; d <= m; d++) {
+        if (X + d >= 0 && X + d < n)
+            sum += IN(X + d);
+    }
+    if (X < n)
+        OUT(X) = sum;
+}
+
+SAMPLE(nested_loops, 1, TIGHT)
+{
+    for (int i = 0; i < m; i++) {
+        for (int j = 0; j < n; j++)
+            OUT((X * m + i) * n + j) = IN(i * n + j);
+    }
+}
+
+SAMPLE(early_exit, 1, BOUNDED)
+{
+    int j = 0;
+    while (j < m && IN(X * m + j) % 5 != 0)
+        j++;
+    OUT(X) = j;
+}
+
+SAMPLE(halving, 1, BOUNDED)
+{
+    int sum = 0;
+    for (unsigned s = blockDim.x / 2; s > 0; s >>= 1) {
+        if (threadIdx.x < s)
+            sum += IN(X + s);
+    }
+    OUT(X) = sum;
+}
+
+SAMPLE(flattened, 1, TIGHT)
+{
+    int row = X / m, column = X % m;
+    if (row < n / 4)
+        OUT(row * (m + 1) + column) = IN(X);
+}
+
+SAMPLE(constant_divisors, 1, TIGHT)
+{
+    if (X < n)
+        OUT(X / 10 * 12 + X % 10) = IN((unsigned)X / 3) + IN(X >> 2) + IN(1000 + (X & 7));
+}
+
+SAMPLE(wide_constant_divisor, 1, TIGHT)
+{
+    size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x + (size_t)n * m;
+    OUT(i / 10 * 12 + i % 10) = IN(i / 3) + IN((long long)i / 15) + IN(i / 7);
+}
+
+SAMPLE(partner, 1, BOUNDED)
+{
+    OUT(X) = IN(X ^ m) + IN(X | 1);
+}
+
+SAMPLE(table, 1, BOUNDED)
+{
+    OUT(X) = IN(1000 + (IN(X) & 15)) + IN(2000 + (unsigned)IN(X) % m);
+}
+
+SAMPLE(gather, 1, SOUND)
+{
+    OUT(X) = IN(IN(X));
+}
+
+SAMPLE(filter, 1, SOUND)
+{
+    int at = X * m;
+    for (int j = 0; j < m; j++) {
+        if (IN(j) & 1)
+            OUT(at++) = j;
+    }
+}
+
+SAMPLE(transposed, 2, TIGHT)
+{
+    if (X < n && Y < m)
+        OUT(X * m + Y) = IN(Y * n + X);
+}
+
+SAMPLE(pairs, 2, TIGHT)
+{
+    if (X < n && Y < m) {
+        OUT(2 * (Y * n + X)) = IN(X);
+        OUT(2 * (Y * n + X) + 1) = IN(n + Y);
+    }
+}
+
+SAMPLE(torus, 2, TIGHT)
+{
+    if (X < n && Y < m)
+        OUT(Y * n + X) = IN((Y + 1) % m * n + X) + IN(Y * n + (X + n - 1) % n);
+}
+
+SAMPLE(product, 2, TIGHT)
+{
+    if (X >= n || Y >= m)
+        return;
+    int sum = 0;
+    for (int k = 0; k < m; k++)
+        sum += IN(Y * m + k) * IN(m * m + k * n + X);
+    OUT(Y * n + X) = sum;
+}
+
+SAMPLE(volume, 3, TIGHT)
+{
+    if (X < n && Y < m && Z >= 1 && Z < m - 1)
+        OUT((Z * m + Y) * n + X) = IN(((Z - 1) * m + Y) * n + X) + IN(((Z + 1) * m + Y) * n + X);
+}
