@@ -220,7 +220,7 @@ static struct ptx_operand element_of(struct lifter *l, const struct ptx_operand 
     lift_require(l, operand->kind == PTX_OPERAND_REGISTER && operand->component < 0 &&
                         operand->variable->vector == count);
     struct ptx_operand element = *operand;
-    element.component = (int8_t)index;
+    element.component = (int16_t)index;
     return element;
 }
 

@@ -88,9 +88,9 @@ enum ptx_operand_kind {
 
 struct ptx_operand {
     enum ptx_operand_kind kind;
-    bool negated;     /* !p */
-    int8_t component; /* 0 to 3 for .x to .w, or -1 */
-    uint16_t count;   /* of items */
+    bool negated;      /* !p */
+    int16_t component; /* 0 to 3 for .x to .w, or -1 */
+    uint16_t count;    /* of items */
     uint64_t value;
     union {
         const struct ptx_variable *variable;
