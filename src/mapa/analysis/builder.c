@@ -69,6 +69,28 @@ static int simplify(struct builder *builder, enum op op, int a, int constant)
     return value == 0 && keeps ? a : NONE;
 }
 
+/* Unrolled code adds one step again and again. As x + step * n, the chain does not grow deep. */
+static int shorten_sum(struct builder *builder, int a, int step)
+{
+    struct node sum = *node_at(builder, a);
+    if (sum.op != OP_ADD)
+        return NONE;
+    struct node last = *node_at(builder, sum.of[1]);
+    int times = NONE, one = build_constant(builder, sum.bits, 1);
+    if (last.op == OP_CONST && node_at(builder, step)->op == OP_CONST)
+        return build_binary(builder, OP_ADD, sum.of[0],
+                            build_binary(builder, OP_ADD, sum.of[1], step));
+    if (sum.of[1] == step)
+        times = one;
+    else if (last.op == OP_MUL && last.of[0] == step &&
+             node_at(builder, last.of[1])->op == OP_CONST)
+        times = last.of[1];
+    else
+        return NONE;
+    int steps = build_binary(builder, OP_MUL, step, build_binary(builder, OP_ADD, times, one));
+    return build(builder, (struct node){OP_ADD, sum.bits, {sum.of[0], steps}});
+}
+
 int build_binary(struct builder *builder, enum op op, int a, int b)
 {
     bool commutes = op == OP_ADD || op == OP_MUL || op == OP_UMULH || op == OP_AND || op == OP_OR ||
@@ -76,6 +98,8 @@ int build_binary(struct builder *builder, enum op op, int a, int b)
     if (commutes && node_at(builder, a)->op == OP_CONST && node_at(builder, b)->op != OP_CONST)
         return build_binary(builder, op, b, a);
     int simple = node_at(builder, b)->op == OP_CONST ? simplify(builder, op, a, b) : NONE;
+    if (simple == NONE && op == OP_ADD)
+        simple = shorten_sum(builder, a, b);
     if (simple != NONE)
         return simple;
     bool compares = op == OP_EQ || op == OP_ULT || op == OP_SLT;

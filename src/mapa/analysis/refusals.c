@@ -33,7 +33,7 @@ static bool is_compiler_table(const struct ptx_variable *variable)
 
 static int check_variable(struct kernel *kernel, LLVMValueRef call)
 {
-    const struct ptx_variable *variable = kernel->lifted->variables.at[constant_operand(call, 0)];
+    const struct ptx_variable *variable = kernel->module->variables[constant_operand(call, 0)];
     if (variable->space == PTX_SHARED || is_compiler_table(variable))
         return 0;
     const char *kind = variable->space == PTX_CONST ? "__constant__" : "__device__";

@@ -10,6 +10,8 @@
 #define Y ((int)(blockIdx.y * blockDim.y + threadIdx.y))
 #define Z ((int)(blockIdx.z * blockDim.z + threadIdx.z))
 #define THREADS ((int)(gridDim.x * blockDim.x))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 SAMPLE(reversed, 1, TIGHT)
 {
@@ -101,6 +103,15 @@ SAMPLE(column_per_thread, 1, TIGHT)
         OUT(j * n + X) = sum += IN(j * n + X);
 }
 
+SAMPLE(long_unrolled_column, 1, TIGHT)
+{
+    int at = X, sum = 0;
+    UNROLL
+    for (int j = 0; j < 300; j++, at += n)
+        sum += IN(at);
+    OUT(X) = sum;
+}
+
 SAMPLE(count_down, 1, TIGHT)
 {
     int sum = 0;
@@ -118,7 +129,7 @@ SAMPLE(until_equal, 1, TIGHT)
 
 SAMPLE(chunk_per_thread, 1, TIGHT)
 {
-    int end = (X + 1) * m < n * 5 ? (X + 1) * m : n * 5;
+    int end = MIN((X + 1) * m, n * 5);
     for (int i = X * m; i < end; i++)
         OUT(i) = IN(i);
 }
@@ -185,6 +196,15 @@ SAMPLE(flattened, 1, TIGHT)
     int row = X / m, column = X % m;
     if (row < n / 4)
         OUT(row * (m + 1) + column) = IN(X);
+}
+
+SAMPLE(clamped_cube, 1, BOUNDED)
+{
+    int x = X % m, y = X / m % m, z = X / (m * m);
+    if (X < m * m * m)
+        OUT(X) = IN((z * m + y) * m + MAX(x - 1, 0)) + IN((z * m + y) * m + MIN(x + 1, m - 1)) +
+                 IN((z * m + MAX(y - 1, 0)) * m + x) + IN((z * m + MIN(y + 1, m - 1)) * m + x) +
+                 IN((MAX(z - 1, 0) * m + y) * m + x) + IN((MIN(z + 1, m - 1) * m + y) * m + x);
 }
 
 SAMPLE(constant_divisors, 1, TIGHT)

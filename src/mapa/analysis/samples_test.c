@@ -65,6 +65,7 @@ static size_t sample_count;
         samples[sample_count++] = (struct sample){#name, sample_##name, axes, expectation}; \
     }                                                                                       \
     static void sample_##name(PARAMETERS)
+#define UNROLL
 #define IN(index) load(index)
 #define OUT(index) (*record(true, index))
 

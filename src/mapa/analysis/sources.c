@@ -73,7 +73,7 @@ static unsigned call_sources(const struct kernel *kernel, LLVMValueRef call)
 {
     enum lift_call which = lift_call_of(call);
     if (which == LIFT_VARIABLE) {
-        enum ptx_space space = kernel->lifted->variables.at[constant_operand(call, 0)]->space;
+        enum ptx_space space = kernel->module->variables[constant_operand(call, 0)]->space;
         return space == PTX_SHARED ? SOURCE_NUMBER : SOURCE_PRIVATE | SOURCE_VARIABLE;
     }
     if (which != LIFT_TO_GENERIC && which != LIFT_FROM_GENERIC)

@@ -84,8 +84,10 @@ static int visit_access(struct walk *walk, const struct access *access)
         walk->e.cases = cases;
         if (check_steps(walk) < 0 || bound_access(walk, access) < 0)
             return -1;
+        /* What was found without a choice holds for the scope's other accesses too. */
         cases = walk->e.cases;
-        evaluator_rewind(&walk->e, &mark);
+        if (cases.used > 0 || walk->e.facts.impossible)
+            evaluator_rewind(&walk->e, &mark);
     } while (cases_next(&cases));
     return 0;
 }
@@ -124,10 +126,13 @@ static int visit_case(struct walk *walk, const struct scope *scope, struct cases
         return 0;
     *work = count * scope->instructions;
 
+    struct evaluator_mark mark = evaluator_mark(e);
     for (int at = scope->first_access; at != NONE; at = profile->accesses.at[at].next_in_scope) {
         if (visit_access(walk, &profile->accesses.at[at]) < 0)
             return -1;
     }
+    /* An index that might wrap here may be affine under further guards. */
+    evaluator_rewind(e, &mark);
     for (int at = scope->first_child; at != NONE; at = profile->scopes.at[at].next_sibling) {
         if (visit_scope(walk, &profile->scopes.at[at], choices - cases->used, work) < 0)
             return -1;

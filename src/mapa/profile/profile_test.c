@@ -1,0 +1,260 @@
+/* Validation, and footprints at the edges: wrap-around, unknown indices, bad launches. */
+#include <string.h>
+
+#include "mapa/profile/testing.h"
+
+#define A 0x300000000000
+#define B 0x310000000000
+
+struct arguments {
+    uint64_t a, b;
+    int32_t n;
+};
+
+static struct footprint footprint;
+static struct error error;
+
+static struct profile *start(void)
+{
+    return new_profile(sizeof(struct arguments));
+}
+
+static int pointer_a(struct profile *p)
+{
+    return leaf(p, OP_ARG, 64, offsetof(struct arguments, a));
+}
+
+static int pointer_b(struct profile *p)
+{
+    return leaf(p, OP_ARG, 64, offsetof(struct arguments, b));
+}
+
+static int size_n(struct profile *p)
+{
+    return leaf(p, OP_ARG, 32, offsetof(struct arguments, n));
+}
+
+/* Writes ((int *)pointer)[index]. */
+static void write_element(struct profile *p, int scope, int pointer, enum op extension, int index)
+{
+    int offset = by_constant(p, OP_SHL, cast(p, extension, 64, index), 2);
+    int address = binary(p, OP_ADD, pointer, offset);
+    VEC_PUSH(p->accesses, (struct access){true, 4, address, scope, xstrdup("a.cu:7")});
+}
+
+/* For blocks of 256 threads in a grid of 2^24. It destroys the profile. */
+static int evaluate(struct profile *p, struct arguments arguments, uint32_t first, uint32_t count)
+{
+    struct launch launch = {{1 << 24, 1, 1}, {256, 1, 1}, 0, sizeof arguments, &arguments};
+    p = reloaded(p);
+    int status =
+        footprint_evaluate(p, &launch, &(struct box){{first}, {count, 1, 1}}, &footprint, &error);
+    profile_destroy(p);
+    return status;
+}
+
+static struct touch written(uint64_t first, uint64_t length)
+{
+    return (struct touch){region_span(first, length), TOUCH_WRITE};
+}
+
+static struct touch written_anywhere(uint64_t pointer)
+{
+    return (struct touch){region_span(pointer, 1), TOUCH_WRITE, true};
+}
+
+static struct profile *own_element(enum op extension)
+{
+    struct profile *p = start();
+    write_element(p, 0, pointer_a(p), extension, global_index(p, 0));
+    return p;
+}
+
+static void an_index_that_may_wrap_is_unknown(void **state)
+{
+    (void)state;
+    const uint32_t edge = 1 << 23; /* the first block whose index is 2^31 */
+    assert_int_equal(evaluate(own_element(OP_SEXT), (struct arguments){A}, edge - 1, 1), 0);
+    assert_touches(&footprint, written(A + (4ull << 31) - 1024, 1024));
+    assert_int_equal(evaluate(own_element(OP_SEXT), (struct arguments){A}, edge, 1), 0);
+    assert_touches(&footprint, written(A - (4ull << 31), 1024));
+    assert_int_equal(evaluate(own_element(OP_SEXT), (struct arguments){A}, edge - 1, 2), 0);
+    assert_touches(&footprint, written_anywhere(A));
+    assert_int_equal(evaluate(own_element(OP_ZEXT), (struct arguments){A}, edge - 1, 2), 0);
+    assert_touches(&footprint, written(A + (4ull << 31) - 1024, 2048));
+}
+
+/* i = index; do a[i] = ...; while ((i += step) OP n); */
+static struct profile *stepping_loop(int step, enum op op)
+{
+    struct profile *p = start();
+    int steps = by_constant(p, OP_MUL, leaf(p, OP_COUNTER, 32, 0), step);
+    int i = binary(p, OP_ADD, global_index(p, 0), steps), next = by_constant(p, OP_ADD, i, step);
+    int test = binary(p, op, next, size_n(p));
+    VEC_PUSH(p->loops, (struct loop){NONE, op == OP_EQ ? by_constant(p, OP_XOR, test, 1) : test});
+    write_element(p, add_scope(p, 0, NONE, 0), pointer_a(p), OP_SEXT, i);
+    return p;
+}
+
+static void a_loop_that_may_step_over_its_end_has_no_bound(void **state)
+{
+    (void)state;
+    assert_int_equal(evaluate(stepping_loop(1024, OP_SLT), (struct arguments){A, B, 4096}, 0, 1),
+                     0);
+    assert_touches(&footprint, {{A, 1024, 4096, 4}, TOUCH_WRITE});
+    assert_true(footprint.work == 256 + 4 * 256);
+    assert_int_equal(
+        evaluate(stepping_loop(1024, OP_SLT), (struct arguments){A, B, INT32_MAX}, 0, 1), 0);
+    assert_touches(&footprint, written_anywhere(A));
+
+    assert_int_equal(evaluate(stepping_loop(1, OP_EQ), (struct arguments){A, B, 1000}, 0, 1), 0);
+    assert_touches(&footprint, written(A, 4000));
+    assert_int_equal(evaluate(stepping_loop(2, OP_EQ), (struct arguments){A, B, 1000}, 0, 1), 0);
+    assert_touches(&footprint, written_anywhere(A));
+}
+
+static void a_guard_bounds_a_loaded_index(void **state)
+{
+    (void)state;
+    struct profile *p = start();
+    int index = leaf(p, OP_UNKNOWN, 32, NONE);
+    int scope = add_scope(p, 0, binary(p, OP_ULT, index, size_n(p)), NONE);
+    write_element(p, scope, pointer_a(p), OP_SEXT, index);
+    write_element(p, 0, pointer_b(p), OP_SEXT, index);
+    assert_int_equal(evaluate(p, (struct arguments){A, B, 50}, 0, 1), 0);
+    assert_touches(&footprint, written(A, 200), written_anywhere(B));
+}
+
+static void a_choice_of_pointers_touches_both_and_nothing_between(void **state)
+{
+    (void)state;
+    struct profile *p = start();
+    int pointer = choice(p, leaf(p, OP_UNKNOWN, 1, NONE), pointer_a(p), pointer_b(p));
+    write_element(p, 0, pointer, OP_SEXT, global_index(p, 0));
+    assert_int_equal(evaluate(p, (struct arguments){A, B}, 1, 1), 0);
+    assert_touches(&footprint, written(A + 1024, 1024), written(B + 1024, 1024));
+}
+
+static struct profile *gather_from_sum(enum op op, bool loaded)
+{
+    struct profile *p = start();
+    int other = loaded ? leaf(p, OP_UNKNOWN, 64, NONE) : pointer_b(p);
+    int pointer = binary(p, op, pointer_a(p), other);
+    write_element(p, 0, pointer, OP_SEXT, leaf(p, OP_UNKNOWN, 32, NONE));
+    return p;
+}
+
+static void an_unknown_index_needs_exactly_one_pointer(void **state)
+{
+    (void)state;
+    assert_int_equal(evaluate(gather_from_sum(OP_ADD, false), (struct arguments){64, B}, 0, 1), 0);
+    assert_touches(&footprint, written_anywhere(B));
+    assert_int_equal(evaluate(gather_from_sum(OP_ADD, false), (struct arguments){A, B}, 0, 1), -1);
+    assert_string_equal(error.text, "the write at a.cu:7 has no known bounds, and no single "
+                                    "pointer argument that it is an offset from");
+    assert_int_equal(evaluate(gather_from_sum(OP_SUB, false), (struct arguments){64, B}, 0, 1), -1);
+    assert_int_equal(evaluate(gather_from_sum(OP_ADD, false), (struct arguments){64, 8}, 0, 1), -1);
+    assert_int_equal(evaluate(gather_from_sum(OP_ADD, true), (struct arguments){A, B}, 0, 1), -1);
+}
+
+static void a_very_deep_expression_does_not_exhaust_the_stack(void **state)
+{
+    (void)state;
+    struct profile *p = start();
+    int index = global_index(p, 0);
+    for (int i = 0; i < 50000; i++)
+        index = binary(p, OP_ADD, index, index);
+    write_element(p, 0, pointer_a(p), OP_SEXT, by_constant(p, OP_ADD, index, 1));
+    assert_int_equal(evaluate(p, (struct arguments){A, B}, 0, 1), 0);
+    assert_true(covers_byte(&footprint, A + 4, true, A));
+}
+
+static void bad_launches_are_refused(void **state)
+{
+    (void)state;
+    struct profile *p = reloaded(own_element(OP_SEXT));
+    struct launch launch = {{4, 1, 1}, {32, 1, 1}, 0, 8, &(struct arguments){A}};
+    struct box box = {{3}, {2, 1, 1}};
+    assert_int_equal(footprint_evaluate(p, &launch, &box, &footprint, &error), -1);
+    assert_string_equal(error.text, "the launch has 8 bytes of arguments, and the kernel takes 24");
+    launch.args_size = sizeof(struct arguments);
+    assert_int_equal(footprint_evaluate(p, &launch, &box, &footprint, &error), -1);
+    assert_string_equal(error.text, "the box of blocks reaches outside the grid");
+    box.count[0] = 0;
+    assert_int_equal(footprint_evaluate(p, &launch, &box, &footprint, &error), 0);
+    assert_int_equal(footprint.touches.count, 0);
+    profile_destroy(p);
+}
+
+static void a_reason_is_all_that_a_profile_needs(void **state)
+{
+    (void)state;
+    json_t *json = json_pack("{si ss}", "format", 1, "reason", "calls printf");
+    struct profile *p = profile_from_json(json, &error);
+    assert_string_equal(profile_reason(p), "calls printf");
+    assert_int_equal(
+        footprint_evaluate(p, &(struct launch){0}, &(struct box){0}, &footprint, &error), -1);
+    assert_string_equal(error.text, "calls printf");
+    profile_destroy(p);
+    json_decref(json);
+}
+
+static void damaged_profiles_are_refused(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *list;
+        size_t index;
+        const char *key, *value, *message;
+    } damage[] = {
+        {NULL, 0, "format", "2", "its \"format\" is not 1"},
+        {NULL, 0, "reason", "3", "its \"reason\" is neither text nor null"},
+        {NULL, 0, "nodes", "{}", "\"nodes\" is not a list of at most 1048576 items"},
+        {NULL, 0, "parameters", "[]", "nodes[11] has no valid \"offset\""},
+        {NULL, 0, "loops", "[]", "nodes[0] has no valid \"loop\""},
+        {NULL, 0, "scopes", "[]", "accesses[0] has no valid \"scope\""},
+        {"parameters", 0, "size", "-1", "parameters[0] has no valid \"size\""},
+        {"nodes", 1, "op", "\"atomic\"", "nodes[1] has no valid \"op\""},
+        {"nodes", 1, "bits", "65", "nodes[1] has no valid \"bits\""},
+        {"nodes", 1, "bits", "16", "nodes[2] has no valid \"bits\""},
+        {"nodes", 2, "of", "[0, 2]", "nodes[2] has no valid \"of\""},
+        {"nodes", 2, "of", "[0]", "nodes[2] has no valid \"of\""},
+        {"nodes", 3, "axis", "3", "nodes[3] has no valid \"axis\""},
+        {"loops", 0, "parent", "0", "loops[0] has no valid \"parent\""},
+        {"loops", 0, "repeat", "0", "loops[0] has no valid \"repeat\""},
+        {"scopes", 1, "parent", "null", "scopes[1] has no valid \"parent\""},
+        {"scopes", 1, "if", "999", "scopes[1] has no valid \"if\""},
+        {"accesses", 0, "kind", "\"atomic\"", "accesses[0] has no valid \"kind\""},
+        {"accesses", 0, "bytes", "0", "accesses[0] has no valid \"bytes\""},
+        {"accesses", 0, "address", "0", "accesses[0] has no valid \"address\""},
+    };
+    struct profile *p = stepping_loop(1, OP_SLT);
+    for (size_t i = 0; i < COUNT_OF(damage); i++) {
+        json_t *json = profile_to_json(p), *part = json;
+        if (damage[i].list)
+            part = json_array_get(json_object_get(json, damage[i].list), damage[i].index);
+        json_object_set_new(part, damage[i].key,
+                            json_loads(damage[i].value, JSON_DECODE_ANY, NULL));
+        assert_null(profile_from_json(json, &error));
+        assert_string_equal(error.text + strlen("bad profile: "), damage[i].message);
+        json_decref(json);
+    }
+    assert_null(profile_from_json(NULL, &error));
+    profile_destroy(p);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_index_that_may_wrap_is_unknown),
+        cmocka_unit_test(a_loop_that_may_step_over_its_end_has_no_bound),
+        cmocka_unit_test(a_guard_bounds_a_loaded_index),
+        cmocka_unit_test(a_choice_of_pointers_touches_both_and_nothing_between),
+        cmocka_unit_test(an_unknown_index_needs_exactly_one_pointer),
+        cmocka_unit_test(a_very_deep_expression_does_not_exhaust_the_stack),
+        cmocka_unit_test(bad_launches_are_refused),
+        cmocka_unit_test(a_reason_is_all_that_a_profile_needs),
+        cmocka_unit_test(damaged_profiles_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
