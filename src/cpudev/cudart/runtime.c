@@ -9,20 +9,13 @@
 #include "cpudev/errors.h"
 
 struct driver drivers[2];
+_Thread_local cudaError_t last_error;
 
-static _Thread_local cudaError_t last_error;
 static int driver_status;
 
 static pthread_mutex_t primary_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(CUcontext) primary;
 static atomic_bool retained;
-
-cudaError_t record(int result)
-{
-    if (result && result != cudaErrorNotReady)
-        last_error = result;
-    return result;
-}
 
 static int find_calls(__typeof__(cuGetProcAddress) *find, struct driver *driver, cuuint64_t flags)
 {

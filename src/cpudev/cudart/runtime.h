@@ -55,9 +55,15 @@ struct driver {
 };
 
 extern struct driver drivers[2];
+extern _Thread_local cudaError_t last_error;
 
 /* Makes a failure the thread's last error. A CUresult has the number of its cudaError_t. */
-cudaError_t record(int result);
+static inline cudaError_t record(int result)
+{
+    if (result && result != cudaErrorNotReady)
+        last_error = result;
+    return result;
+}
 
 /* Loads and initialises the driver. The second also gives the thread a context if it has none. */
 int use_driver(void);

@@ -5,11 +5,11 @@
 
 #include "common/alloc.h"
 
-cudaError_t record(int result);
+extern _Thread_local cudaError_t last_error;
 
 #define UNSUPPORTED(name)                                \
     EXPORT __attribute__((weak)) cudaError_t name(void); \
     cudaError_t name(void)                               \
     {                                                    \
-        return record(cudaErrorNotSupported);            \
+        return last_error = cudaErrorNotSupported;       \
     }

@@ -112,7 +112,8 @@ static struct window find_window(enum ptx_space space, uint64_t address)
 
 static bool holds(const struct window *window, uint64_t address, uint64_t size)
 {
-    return address >= window->start && address < window->end && size <= window->end - address;
+    return window->host && address >= window->start && address < window->end &&
+           size <= window->end - address;
 }
 
 static _Noreturn void refuse(const struct site *site, uint64_t address, CUresult fault,

@@ -16,14 +16,18 @@ enum { FRAME_WORDS = 8, RESUME_WORD = 6 };
 #elif defined(__aarch64__)
 
 enum { FRAME_WORDS = 20, RESUME_WORD = 11 };
-#define EACH_PAIR(op)                                                                   \
-    op " x19, x20, [sp, 0]\n" op " x21, x22, [sp, 16]\n" op " x23, x24, [sp, 32]\n" op  \
-       " x25, x26, [sp, 48]\n" op " x27, x28, [sp, 64]\n" op " x29, x30, [sp, 80]\n" op \
-       " d8, d9, [sp, 96]\n" op " d10, d11, [sp, 112]\n" op " d12, d13, [sp, 128]\n" op \
-       " d14, d15, [sp, 144]\n"
-#define SWITCH_CODE                                                                         \
-    "sub sp, sp, 160\n" EACH_PAIR("stp") "mov x2, sp; str x2, [x0]; ldr x2, [x1]; mov sp, " \
-                                         "x2\n" EACH_PAIR("ldp") "add sp, sp, 160; ret\n"
+/* clang-format off */
+#define EACH_PAIR(op) \
+    op " x19, x20, [sp, 0]\n"   op " x21, x22, [sp, 16]\n" \
+    op " x23, x24, [sp, 32]\n"  op " x25, x26, [sp, 48]\n" \
+    op " x27, x28, [sp, 64]\n"  op " x29, x30, [sp, 80]\n" \
+    op " d8, d9, [sp, 96]\n"    op " d10, d11, [sp, 112]\n" \
+    op " d12, d13, [sp, 128]\n" op " d14, d15, [sp, 144]\n"
+#define SWITCH_CODE \
+    "sub sp, sp, 160\n" EACH_PAIR("stp") \
+    "mov x2, sp; str x2, [x0]; ldr x2, [x1]; mov sp, x2\n" \
+    EACH_PAIR("ldp") "add sp, sp, 160; ret\n"
+/* clang-format on */
 
 #else
 #error "the CPU device runs on x86-64 and AArch64"
