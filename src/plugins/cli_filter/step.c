@@ -140,12 +140,11 @@ static void place_exactly(const struct allocation *allocation, struct options *o
                 VEC_PUSH(list, *c);
             VEC_PUSH(list, ',');
         }
-    struct totals totals = total(allocation);
     option_reset(options, "exclude");
+    option_reset(options, "nodes");
     option_set(options, "nodelist", "%.*s", (int)list.count - 1, list.at);
-    option_set(options, "nodes", "%d", totals.nodes);
     option_set(options, "distribution", "arbitrary");
-    if (totals.cpus_per_gpu == 0)
+    if (total(allocation).cpus_per_gpu == 0)
         option_set(options, "overcommit", "yes");
     VEC_FREE(list);
 }
