@@ -97,7 +97,7 @@ test_expect_success '--prepare answers with a reason, and status 0, where a kern
 test_expect_success 'a missing, empty or truncated file is refused' '
     refuses "absent.*No such file" absent &&
     : >empty && refuses "empty.*empty" empty &&
-    head -c 5000 program >short && refuses "short.*truncated" short &&
+    head -c 5000 program >short && refuses "short: .*cut short" short &&
     head -c 900 "$jacobi" >short.ptx && refuses "short.ptx.*line" short.ptx
 '
 

@@ -155,12 +155,12 @@ struct form compute_division(struct evaluator *e, int node)
     struct form a = number_of(e, n->of[0], is_signed), b = number_of(e, n->of[1], is_signed);
     struct range x = number_range(e, &a, n->bits, is_signed);
     struct range y = number_range(e, &b, n->bits, is_signed);
-    if (y.lo <= 0 && y.hi >= 0)
-        return unknown_value(e, node);
-
     bool negate = y.lo < 0 && !is_remainder;
     if (y.lo < 0)
         y = range_negate(y);
+    if (y.lo <= 0 || y.hi <= 0)
+        return unknown_value(e, node);
+
     if (!range_is_single(y) || (x.lo < 0 && x.hi > 0)) {
         struct range range = division_range(x, y, is_remainder);
         return variable_for(e, node, negate ? range_negate(range) : range,

@@ -52,10 +52,10 @@ static void print_argument(struct printer *printer, const struct node *node)
 
 static void print_leaf(struct printer *printer, const struct node *node)
 {
-    static const char *const names[] = {[OP_TID] = "threadIdx",
-                                        [OP_NTID] = "blockDim",
-                                        [OP_CTAID] = "blockIdx",
-                                        [OP_NCTAID] = "gridDim"};
+    static const char *const names[OP_COUNT] = {[OP_TID] = "threadIdx",
+                                                [OP_NTID] = "blockDim",
+                                                [OP_CTAID] = "blockIdx",
+                                                [OP_NCTAID] = "gridDim"};
     if (node->op == OP_CONST && node->bits == 1)
         fputs(node->value ? "true" : "false", printer->out);
     else if (node->op == OP_CONST)

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "mapa/analysis/analysis.h"
 #include "mapa/fatbin/binary.h"
@@ -106,6 +107,9 @@ static void report(const char *path, bool as_json)
 {
     struct error error;
     struct binary binary = {0};
+    struct stat file;
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size == 0)
+        log_fatal("%s: the file is empty", path);
     if (binary_read(path, 0, &binary, &error) < 0)
         log_fatal("%s", error.text);
     json_t *kernels = json_array(), *kernel;
