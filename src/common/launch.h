@@ -10,6 +10,17 @@ struct launch {
     const void *args; /* laid out as the kernel's parameters are */
 };
 
+static inline uint64_t launch_block_threads(const struct launch *launch)
+{
+    return (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+}
+
+static inline double launch_threads(const struct launch *launch)
+{
+    return (double)launch_block_threads(launch) * launch->grid[0] * launch->grid[1] *
+           launch->grid[2];
+}
+
 /* The blocks first[i] <= blockIdx[i] < first[i] + count[i]. */
 struct box {
     uint32_t first[3], count[3];

@@ -1,0 +1,35 @@
+/* The heap's allocations, and where the bytes of each are. */
+#pragma once
+
+#include "runtime/plan/layout.h"
+
+struct allocation {
+    uint64_t start, size;
+    /* After the padding. It is tracked too, since programs that overrun a little are common. */
+    uint64_t end;
+    struct layout *layout;
+};
+
+struct directory {
+    uint64_t start, end;                  /* of the heap */
+    VEC(struct allocation *) allocations; /* by address */
+    size_t spread;                        /* how many are not at home alone */
+    uint64_t widest_gap;                  /* no gap before an allocation is wider */
+};
+
+/* A new allocation is at home. Returns NULL if the heap has no room. */
+struct allocation *directory_allocate(struct directory *directory, uint64_t size);
+void directory_free(struct directory *directory, struct allocation *allocation);
+void directory_clear(struct directory *directory);
+
+/* The index of the first allocation that ends after `address`; the count if there is none. */
+size_t directory_search(const struct directory *directory, uint64_t address);
+
+/* The allocation that holds `address`, or ends at it, padding aside. NULL if there is none. */
+struct allocation *directory_find(const struct directory *directory, uint64_t address);
+
+/* Whether any allocation has a byte in [start, end). */
+bool directory_overlaps(const struct directory *directory, uint64_t start, uint64_t end);
+
+void directory_set_layout(struct directory *directory, struct allocation *allocation,
+                          struct layout *layout);

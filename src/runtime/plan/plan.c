@@ -1,0 +1,141 @@
+#include "runtime/plan/plan.h"
+
+static void claim(struct demand *demand, struct allocation *allocation, struct use use)
+{
+    /* Claims stay in address order, as a demand can span thousands of allocations. */
+    size_t at = demand->claims.count;
+    while (at && demand->claims.at[at - 1].allocation->start > allocation->start)
+        at--;
+    if (at && demand->claims.at[at - 1].allocation == allocation) {
+        at--;
+    } else {
+        VEC_PUSH(demand->claims, (struct claim){0});
+        struct claim *slot = &demand->claims.at[at];
+        memmove(slot + 1, slot, (demand->claims.count - 1 - at) * sizeof *slot);
+        *slot = (struct claim){allocation};
+    }
+    VEC_PUSH(demand->claims.at[at].uses, use);
+}
+
+void demand_add(struct demand *demand, const struct directory *directory, struct use use)
+{
+    for (size_t i = directory_search(directory, use.region.start);
+         i < directory->allocations.count &&
+         directory->allocations.at[i]->start < region_end(use.region);
+         i++)
+        claim(demand, directory->allocations.at[i], use);
+}
+
+void demand_home(struct demand *demand, struct allocation *allocation)
+{
+    struct region all = region_span(allocation->start, allocation->end - allocation->start);
+    if (!layout_is_home(allocation->layout))
+        claim(demand, allocation, (struct use){all, TOUCH_WRITE, HOME});
+}
+
+void demand_clear(struct demand *demand)
+{
+    VEC_EACH (claim, demand->claims)
+        VEC_FREE(claim->uses);
+    VEC_FREE(demand->claims);
+}
+
+int demand_check(const struct demand *demand, struct error *error)
+{
+    transfer_list transfers = {0};
+    int status = 0;
+    for (size_t i = 0; i < demand->claims.count && status == 0; i++) {
+        const struct claim *claim = &demand->claims.at[i];
+        struct layout *home = layout_at_home(claim->allocation->start, claim->allocation->end);
+        struct layout *after = overlay(home, &claim->uses, &transfers, error);
+        status = after ? 0 : -1;
+        layout_release(after);
+        layout_release(home);
+    }
+    VEC_FREE(transfers);
+    return status;
+}
+
+static int compare_transfers(const void *a, const void *b)
+{
+    const struct transfer *x = a, *y = b;
+    if (x->from != y->from)
+        return x->from < y->from ? -1 : 1;
+    if (x->to != y->to)
+        return x->to < y->to ? -1 : 1;
+    return (x->region.start > y->region.start) - (x->region.start < y->region.start);
+}
+
+/* Widens `last` if each row of `next` starts where one of its own ends. */
+static bool absorb(struct transfer *last, const struct transfer *next)
+{
+    const struct region *a = &last->region, *b = &next->region;
+    if (last->from != next->from || last->to != next->to || a->stride != b->stride ||
+        a->count != b->count || a->start + a->length != b->start)
+        return false;
+    last->region = region_rows(a->start, a->length + b->length, a->stride, a->count);
+    return true;
+}
+
+static void coalesce(transfer_list *transfers)
+{
+    if (!transfers->count)
+        return;
+    qsort(transfers->at, transfers->count, sizeof *transfers->at, compare_transfers);
+    size_t kept = 1;
+    for (size_t i = 1; i < transfers->count; i++)
+        if (!absorb(&transfers->at[kept - 1], &transfers->at[i]))
+            transfers->at[kept++] = transfers->at[i];
+    transfers->count = kept;
+}
+
+struct plan *plan_make(const struct demand *demand, struct error *error)
+{
+    struct plan *plan = xcalloc(1, sizeof *plan);
+    VEC_EACH (claim, demand->claims) {
+        struct layout *before = claim->allocation->layout;
+        struct layout *after = overlay(before, &claim->uses, &plan->transfers, error);
+        if (!after) {
+            plan_destroy(plan);
+            return NULL;
+        }
+        VEC_PUSH(plan->changes, (struct change){claim->allocation, layout_retain(before), after});
+    }
+    coalesce(&plan->transfers);
+    VEC_EACH (transfer, plan->transfers)
+        plan->bytes += region_bytes(transfer->region);
+    return plan;
+}
+
+void plan_destroy(struct plan *plan)
+{
+    if (!plan)
+        return;
+    VEC_EACH (change, plan->changes) {
+        layout_release(change->before);
+        layout_release(change->after);
+    }
+    VEC_FREE(plan->changes);
+    VEC_FREE(plan->transfers);
+    free(plan);
+}
+
+bool plan_fits(struct plan *plan)
+{
+    VEC_EACH (change, plan->changes) {
+        struct layout *now = change->allocation->layout;
+        if (!layout_equal(change->before, now))
+            return false;
+        /* In a loop the same object comes round again, and then one comparison is enough. */
+        layout_retain(now);
+        layout_release(change->before);
+        change->before = now;
+    }
+    return true;
+}
+
+void plan_commit(const struct plan *plan, struct directory *directory)
+{
+    VEC_EACH (change, plan->changes)
+        directory_set_layout(directory, change->allocation, change->after);
+}

@@ -1,0 +1,48 @@
+/*
+ * The planner: from what each rank may touch, and the directory, to transfers and the directory's
+ * next state. It does no I/O. A demand or a plan is void once an allocation is made or freed.
+ */
+#pragma once
+
+#include "runtime/plan/directory.h"
+#include "runtime/plan/overlay.h"
+
+struct claim {
+    struct allocation *allocation;
+    use_list uses;
+};
+
+/* Uses, sorted into their allocations. Starts as all zeros. */
+struct demand {
+    VEC(struct claim) claims;
+};
+
+struct change {
+    struct allocation *allocation;
+    struct layout *before, *after;
+};
+
+struct plan {
+    VEC(struct change) changes;
+    transfer_list transfers; /* by sender, receiver and address */
+    uint64_t bytes;
+};
+
+/* Bytes that belong to no allocation are left out. */
+void demand_add(struct demand *demand, const struct directory *directory, struct use use);
+
+/* Asks for a whole allocation to be at home alone. Planning only such demands never fails. */
+void demand_home(struct demand *demand, struct allocation *allocation);
+
+void demand_clear(struct demand *demand);
+
+/* Whether the demand could be planned if everything were at home. */
+int demand_check(const struct demand *demand, struct error *error);
+
+struct plan *plan_make(const struct demand *demand, struct error *error);
+void plan_destroy(struct plan *plan);
+
+/* Whether the allocations are as they were when the plan was made, so that it holds again. */
+bool plan_fits(struct plan *plan);
+
+void plan_commit(const struct plan *plan, struct directory *directory);

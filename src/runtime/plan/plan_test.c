@@ -1,0 +1,276 @@
+/* The planner against a model that tracks every byte of every rank. */
+#include "common/unit.h"
+
+#include "runtime/plan/plan.h"
+
+enum { RANKS = 5, HEAP = 1 << 24, ALLOCATIONS = 2, SIZE = 700, WINDOW = 4096 };
+
+/* The ranks in use are far apart, so that sets of more than one word are covered. */
+static const unsigned rank_number[RANKS] = {HOME, 1, 63, 64, RANKS_MAX - 1};
+
+/* Each write gives a byte a new version. A copy is current if it has the latest. */
+struct model {
+    uint64_t base;
+    unsigned latest[WINDOW], copy[RANKS][WINDOW];
+};
+
+static unsigned rank_index(unsigned rank)
+{
+    unsigned index = 0;
+    while (index < RANKS - 1 && rank_number[index] != rank)
+        index++;
+    assert_int_equal(rank_number[index], rank);
+    return index;
+}
+
+static const struct rankset *holders_at(const struct directory *directory, uint64_t address)
+{
+    const struct layout *layout =
+        directory->allocations.at[directory_search(directory, address)]->layout;
+    const struct band *band = layout->bands.at;
+    while (band->end <= address)
+        band++;
+    uint64_t until;
+    return band_holders(layout, band, address, &until);
+}
+
+static struct use random_use(uint64_t *seed, uint64_t base, uint64_t stride)
+{
+    uint64_t start = base + unit_random(seed, 2 * SIZE + 800);
+    struct use use = {region_span(start, 1 + unit_random(seed, 300)), unit_random(seed, 3),
+                      rank_number[unit_random(seed, RANKS)]};
+    if (unit_random(seed, 2)) {
+        if (!unit_random(seed, 4))
+            stride = 2 + unit_random(seed, 40);
+        use.region = region_rows(start, 1 + unit_random(seed, stride / 2), stride,
+                                 1 + unit_random(seed, 40));
+    }
+    return use;
+}
+
+/* Who needs a byte, and who writes it, as bits by rank index. */
+static void users_of(const use_list *uses, uint64_t address, unsigned *needers, unsigned *writers)
+{
+    *needers = *writers = 0;
+    VEC_EACH (use, *uses) {
+        unsigned bit = region_has(use->region, address) ? 1u << rank_index(use->rank) : 0;
+        *needers |= use->kind != TOUCH_OVERWRITE ? bit : 0;
+        *writers |= use->kind != TOUCH_READ ? bit : 0;
+    }
+}
+
+/* Each byte that moves must be current at its source, and stale and needed at its target. */
+static void run_transfers(struct model *model, const struct plan *plan, const use_list *uses)
+{
+    static struct model before;
+    before = *model;
+    uint64_t bytes = 0;
+    VEC_EACH (transfer, plan->transfers) {
+        unsigned from = rank_index(transfer->from), to = rank_index(transfer->to), needers, writers;
+        for (uint64_t a = transfer->region.start; a < region_end(transfer->region); a++) {
+            if (!region_has(transfer->region, a))
+                continue;
+            size_t i = a - model->base;
+            users_of(uses, a, &needers, &writers);
+            assert_true(needers >> to & 1);
+            assert_int_equal(before.copy[from][i], model->latest[i]);
+            assert_int_not_equal(model->copy[to][i], model->latest[i]);
+            model->copy[to][i] = model->latest[i];
+            bytes++;
+        }
+    }
+    assert_int_equal(bytes, plan->bytes);
+}
+
+/* Afterwards the directory must name exactly the ranks that are current. */
+static void run_uses(struct model *model, const struct directory *directory, const use_list *uses)
+{
+    for (uint64_t a = model->base; a < VEC_LAST(directory->allocations)->end; a++) {
+        size_t i = a - model->base;
+        unsigned needers, writers;
+        users_of(uses, a, &needers, &writers);
+        for (unsigned r = 0; r < RANKS; r++)
+            assert_true(!(needers >> r & 1) || model->copy[r][i] == model->latest[i]);
+        if (writers)
+            model->copy[__builtin_ctz(writers)][i] = ++model->latest[i];
+        const struct rankset *holders = holders_at(directory, a);
+        for (unsigned r = 0; r < RANKS; r++)
+            assert_int_equal(rankset_has(holders, rank_number[r]),
+                             model->copy[r][i] == model->latest[i]);
+    }
+}
+
+static bool has_conflict(const use_list *uses, uint64_t start, uint64_t end)
+{
+    for (uint64_t a = start; a < end; a++) {
+        unsigned needers, writers;
+        users_of(uses, a, &needers, &writers);
+        if (writers & (writers - 1))
+            return true;
+    }
+    return false;
+}
+
+static unsigned run_random_program(uint64_t seed)
+{
+    struct directory directory = {HEAP, 2 * HEAP};
+    for (int i = 0; i < ALLOCATIONS; i++)
+        assert_non_null(directory_allocate(&directory, SIZE));
+    static struct model model;
+    model = (struct model){directory.allocations.at[0]->start};
+    for (size_t i = 0; i < WINDOW; i++)
+        model.copy[HOME][i] = model.latest[i] = 1;
+
+    unsigned planned = 0;
+    uint64_t stride = 4 + unit_random(&seed, 30);
+    for (int step = 0; step < 12; step++) {
+        use_list uses = {0};
+        struct demand demand = {0};
+        for (uint64_t count = 1 + unit_random(&seed, 6); count; count--) {
+            VEC_PUSH(uses, random_use(&seed, model.base - 100, stride));
+            demand_add(&demand, &directory, VEC_LAST(uses));
+        }
+        struct plan *plan = plan_make(&demand, NULL);
+        bool conflict = has_conflict(&uses, model.base, VEC_LAST(directory.allocations)->end);
+        assert_int_equal(!plan, conflict);
+        assert_int_equal(demand_check(&demand, NULL) < 0, conflict);
+        if (plan) {
+            assert_true(plan_fits(plan));
+            run_transfers(&model, plan, &uses);
+            plan_commit(plan, &directory);
+            run_uses(&model, &directory, &uses);
+            planned++;
+        }
+        plan_destroy(plan);
+        demand_clear(&demand);
+        VEC_FREE(uses);
+    }
+    directory_clear(&directory);
+    assert_int_equal(directory.spread, 0);
+    return planned;
+}
+
+static void random_programs_match_the_model(void **state)
+{
+    (void)state;
+    unsigned planned = 0;
+    for (uint64_t seed = 1; seed <= 400; seed++)
+        planned += run_random_program(seed);
+    assert_in_range(planned, 2000, 400 * 12 - 200);
+}
+
+static struct plan *commit(const struct demand *demand, struct directory *directory)
+{
+    struct plan *plan = plan_make(demand, NULL);
+    assert_non_null(plan);
+    plan_commit(plan, directory);
+    return plan;
+}
+
+static void a_stencil_on_1024_ranks_settles_to_its_halos(void **state)
+{
+    (void)state;
+    const uint64_t row = 1 << 18, rows = 64, band = row * rows;
+    struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
+    uint64_t grid[2];
+    for (int i = 0; i < 2; i++)
+        grid[i] = directory_allocate(&directory, RANKS_MAX * band + 2 * row)->start;
+    struct demand sweep[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        for (unsigned rank = 0; rank < RANKS_MAX; rank++) {
+            struct region in = region_span(grid[i] + rank * band, band + 2 * row);
+            struct region out = region_span(grid[!i] + rank * band + row, band);
+            demand_add(&sweep[i], &directory, (struct use){in, TOUCH_READ, rank});
+            demand_add(&sweep[i], &directory, (struct use){out, TOUCH_WRITE, rank});
+        }
+    }
+    for (int i = 0; i < 2; i++)
+        plan_destroy(commit(&sweep[i], &directory));
+    struct plan *plans[2] = {commit(&sweep[0], &directory)};
+    plans[1] = commit(&sweep[1], &directory);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(plans[i]->transfers.count, 2 * (RANKS_MAX - 1));
+        assert_int_equal(plans[i]->bytes, 2 * (RANKS_MAX - 1) * row);
+        assert_true(plan_fits(plans[i]));
+        plan_commit(plans[i], &directory);
+        assert_false(plan_fits(plans[!i]) && plan_fits(plans[i]));
+    }
+    for (int i = 0; i < 2; i++) {
+        plan_destroy(plans[i]);
+        demand_clear(&sweep[i]);
+    }
+    directory_clear(&directory);
+}
+
+static void a_million_rows_are_a_few_entries(void **state)
+{
+    (void)state;
+    struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
+    struct allocation *matrix = directory_allocate(&directory, 4096 * 1000000ull);
+    struct demand columns = {0}, home = {0};
+    for (unsigned rank = 0; rank < 4; rank++) {
+        struct region own = region_rows(matrix->start + 1024 * rank, 1024, 4096, 1000000);
+        demand_add(&columns, &directory, (struct use){own, TOUCH_WRITE, rank});
+    }
+    struct plan *plans[3] = {commit(&columns, &directory)};
+    assert_in_range(matrix->layout->pieces.count, 4, 12);
+    plans[1] = commit(&columns, &directory);
+    demand_home(&home, matrix);
+    plans[2] = commit(&home, &directory);
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(plans[i]->bytes, i == 1 ? 0 : 3 * 1024 * 1000000ull);
+        plan_destroy(plans[i]);
+    }
+    assert_int_equal(directory.spread, 0);
+    demand_clear(&columns);
+    demand_clear(&home);
+    directory_clear(&directory);
+}
+
+static void clashing_strides_are_refused(void **state)
+{
+    (void)state;
+    struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
+    uint64_t start = directory_allocate(&directory, (uint64_t)1 << 39)->start;
+    struct demand demand = {0};
+    for (unsigned rank = 1; rank <= 2; rank++) {
+        struct region rows = region_rows(start, 8, 500000 + rank, 1000000);
+        demand_add(&demand, &directory, (struct use){rows, TOUCH_READ, rank});
+    }
+    struct error error;
+    assert_null(plan_make(&demand, &error));
+    assert_string_equal(error.text, "its accesses are too scattered to track");
+    demand_clear(&demand);
+    directory_clear(&directory);
+}
+
+static void allocations_are_padded_and_gaps_reused(void **state)
+{
+    (void)state;
+    struct directory directory = {HEAP, 2 * HEAP};
+    struct allocation *a = directory_allocate(&directory, 1000);
+    struct allocation *b = directory_allocate(&directory, 1);
+    uint64_t first = a->start;
+    assert_int_equal(b->start % 512, 0);
+    assert_true(b->start >= first + 1000 + 512);
+    assert_ptr_equal(directory_find(&directory, first + 1000), a);
+    assert_null(directory_find(&directory, b->start - 8));
+    directory_free(&directory, a);
+    assert_true(directory_allocate(&directory, 5000)->start > b->start);
+    assert_int_equal(directory_allocate(&directory, 900)->start, first);
+    assert_null(directory_allocate(&directory, HEAP));
+    assert_null(directory_allocate(&directory, UINT64_MAX));
+    directory_clear(&directory);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_programs_match_the_model),
+        cmocka_unit_test(a_stencil_on_1024_ranks_settles_to_its_halos),
+        cmocka_unit_test(a_million_rows_are_a_few_entries),
+        cmocka_unit_test(clashing_strides_are_refused),
+        cmocka_unit_test(allocations_are_padded_and_gaps_reused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,49 @@
+/*
+ * Decides, for --split=auto, whether a launch that is safe to split is worth splitting. All times
+ * are estimates, in seconds.
+ *
+ * One launch rarely repays spreading its data. So work stays at home until the gain forgone there
+ * would have paid for the move. A spell of split work then starts with an allowance, earns its
+ * gains and pays for its transfers, and ends when it is broke. Each spell that ends in a loss makes
+ * the next wait four times as long, so wrong guesses cost a shrinking part of the run.
+ */
+#pragma once
+
+#include "runtime/plan/split.h"
+
+struct machine {
+    double instructions; /* per second, on the slowest rank */
+    double memory;       /* bytes per second, likewise */
+    double threads;      /* with fewer, a rank is not full and gets no faster */
+    double link;         /* bytes per second that one rank can send or receive */
+    bool takes_turns;    /* some ranks share a GPU, and do not run at once */
+};
+
+/* Starts as all zeros. */
+struct policy {
+    double forgone;
+    unsigned losses;
+    bool in_spell;
+    double allowance, balance; /* the spell may spend the balance, which starts as the allowance */
+    double earned, spent;
+};
+
+/* What running the split saves against running at home, transfers aside. It can be negative. */
+double policy_gain(const struct machine *machine, const struct split *split, double threads);
+
+/* How long a plan's transfers take. */
+double policy_cost(const struct machine *machine, const struct plan *plan);
+
+/*
+ * Whether to split a launch that would gain `gain` and cost `cost`, where running it at home would
+ * cost `home_cost`. If not, `skips` becomes how many more like it should stay home unasked, at most
+ * the number it held.
+ */
+bool policy_accepts(struct policy *policy, double gain, double cost, double home_cost,
+                    unsigned *skips);
+
+/* Books work that was done. Returns false if that ends a spell. */
+bool policy_book(struct policy *policy, double gain, double cost);
+
+/* Says that everything is at home again. */
+void policy_end_spell(struct policy *policy);

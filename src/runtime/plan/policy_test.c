@@ -1,0 +1,67 @@
+#include "common/unit.h"
+
+#include "runtime/plan/policy.h"
+
+/*
+ * The time that a loop of equal launches takes, as a multiple of its time at home. Each takes 1 at
+ * home and 1/8 split; spreading the data costs `spread`, and each later step costs `step`.
+ */
+static double relative_time(unsigned launches, double spread, double step)
+{
+    const double gain = 7.0 / 8;
+    struct policy policy = {0};
+    double time = 0;
+    bool is_spread = false;
+    for (unsigned i = 0, skips = 0; i < launches; i++) {
+        double cost = is_spread ? step : spread;
+        bool split = policy.in_spell;
+        if (!split && skips) {
+            skips--;
+        } else if (!split) {
+            skips = 1000;
+            split = policy_accepts(&policy, gain, cost, is_spread ? spread : 0, &skips);
+            skips = split ? 0 : skips;
+        }
+        time += split ? 1 - gain + cost : 1 + (is_spread ? spread : 0);
+        if (split)
+            policy_book(&policy, gain, cost);
+        is_spread = split;
+    }
+    return time / launches;
+}
+
+static void one_long_launch_is_split_at_once(void **state)
+{
+    (void)state;
+    assert_true(relative_time(1, 0.25, 0) == 0.375);
+}
+
+static void a_short_run_stays_home(void **state)
+{
+    (void)state;
+    assert_true(relative_time(50, 100, 0) == 1);
+}
+
+static void repeats_pay_for_spreading(void **state)
+{
+    (void)state;
+    assert_true(relative_time(10000, 100, 0.01) < 0.16);
+}
+
+static void wrong_guesses_cost_little(void **state)
+{
+    (void)state;
+    for (int step = 1; step <= 64; step *= 4)
+        assert_true(relative_time(100000, 10, step) < 1.07);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_long_launch_is_split_at_once),
+        cmocka_unit_test(a_short_run_stays_home),
+        cmocka_unit_test(repeats_pay_for_spreading),
+        cmocka_unit_test(wrong_guesses_cost_little),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

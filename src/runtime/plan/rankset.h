@@ -1,0 +1,65 @@
+/* A set of ranks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { RANKS_MAX = 1024, RANKSET_WORDS = RANKS_MAX / 64, HOME = 0 };
+
+struct rankset {
+    uint64_t words[RANKSET_WORDS];
+};
+
+static inline void rankset_add(struct rankset *set, unsigned rank)
+{
+    set->words[rank / 64] |= (uint64_t)1 << rank % 64;
+}
+
+static inline void rankset_remove(struct rankset *set, unsigned rank)
+{
+    set->words[rank / 64] &= ~((uint64_t)1 << rank % 64);
+}
+
+static inline bool rankset_has(const struct rankset *set, unsigned rank)
+{
+    return set->words[rank / 64] >> rank % 64 & 1;
+}
+
+static inline bool rankset_equal(const struct rankset *a, const struct rankset *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static inline struct rankset rankset_without(const struct rankset *set, const struct rankset *other)
+{
+    struct rankset rest;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        rest.words[i] = set->words[i] & ~other->words[i];
+    return rest;
+}
+
+/* The first member that is `rank` or above, or -1. */
+static inline int rankset_next(const struct rankset *set, int rank)
+{
+    for (; rank < RANKS_MAX; rank = (rank | 63) + 1) {
+        uint64_t rest = set->words[rank / 64] >> rank % 64;
+        if (rest)
+            return rank + __builtin_ctzll(rest);
+    }
+    return -1;
+}
+
+/* The last member that is `rank` or below, or -1. */
+static inline int rankset_previous(const struct rankset *set, int rank)
+{
+    for (; rank >= 0; rank = (rank & ~63) - 1) {
+        uint64_t rest = set->words[rank / 64] << (63 - rank % 64);
+        if (rest)
+            return rank - __builtin_clzll(rest);
+    }
+    return -1;
+}
+
+#define RANKSET_EACH(rank, set) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+    for (int rank = rankset_next(set, 0); rank >= 0; rank = rankset_next(set, rank + 1))
