@@ -54,7 +54,8 @@ AC_DEFUN([RHAC_NEED_CUDA], [
              [give --with-cuda=DIR, or let contrib/bootstrap.sh get it from conda-forge])])
     AC_SUBST([CUDA_CFLAGS], ["-isystem $CUDA_INCLUDE"])
     AC_SUBST([CUDA_STUB])
-    AC_SUBST([CUDA_MAJOR], [$((${rhac_version:-0} / 1000))])])
+    AC_SUBST([CUDA_MAJOR], [$((${rhac_version:-0} / 1000))])
+    AC_DEFINE_UNQUOTED([RHAC_CUDART], ["libcudart.so.$CUDA_MAJOR"], [The CUDA runtime's soname.])])
 
 # Only `make check` needs these.
 AC_DEFUN([RHAC_FIND_TEST_TOOLS], [

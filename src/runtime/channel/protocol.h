@@ -1,0 +1,94 @@
+/*
+ * What the job's supervisor and its CUDA program say to rank 0's daemon. All three come from one
+ * install tree, so this is not a stable interface.
+ */
+#pragma once
+
+#include <cuda.h>
+#include <stdatomic.h>
+
+#include "common/launch.h"
+#include "common/region.h"
+#include "mapa/fatbin/fatbin.h"
+
+/* The variables through which a job's processes find the daemon and the real driver. */
+#define JOB_SOCKET "RHAC_JOB_SOCKET"
+#define JOB_DRIVER "RHAC_JOB_DRIVER"
+
+enum {
+    PAYLOAD_MAX = 64 << 10,
+    KERNELS_MAX = 1 << 20,
+    LAUNCH_SLOTS = 256, /* split launches that both sides remember */
+};
+
+/* The daemon speaks first, to whoever connects. The payload is the path of the driver. */
+struct welcome {
+    char version[32];
+    bool busy; /* another program is attached */
+    bool cpu_device;
+    bool splits; /* false if every launch of this program stays home */
+    uint32_t arch;
+    uint64_t heap_start;
+    CUuuid uuid;
+};
+
+/* Memory shared with the program, which comes as a descriptor with the welcome. */
+struct board {
+    /* The daemon changes this when remembered launches must be asked for again. */
+    atomic_uint epoch;
+    /* The program counts here, so that a launch at home needs no message. */
+    struct launch_count {
+        uint64_t all, split;
+    } counts[KERNELS_MAX];
+};
+
+enum request_type {
+    /* These get no reply. */
+    REQUEST_KERNEL,      /* the next kernel number; payload: its symbol */
+    REQUEST_REASON,      /* kernel; payload: why the client kept a launch home */
+    REQUEST_REPEAT,      /* slot: run that split launch again */
+    REQUEST_OVERWRITTEN, /* region: home has replaced these bytes */
+    /* These get one, when all split work before them is done. */
+    REQUEST_WAIT,
+    REQUEST_READ,   /* region: make it current at home */
+    REQUEST_WRITE,  /* region: the same, and drop the other copies */
+    REQUEST_GATHER, /* bring everything home, and drop the other copies */
+    REQUEST_FREE,   /* region.start */
+    REQUEST_RESET,  /* free everything */
+    /* These get one at once, unless data must come home. */
+    REQUEST_ALLOCATE, /* region.length */
+    REQUEST_DESCRIBE, /* kernel, launch, and if asked for, ptx with its data as a descriptor */
+    REQUEST_LAUNCH,   /* kernel, slot, launch; payload: the arguments */
+};
+
+struct request {
+    enum request_type type;
+    uint32_t kernel, slot;
+    union {
+        struct region region;
+        struct launch launch;
+    };
+    struct packed_ptx ptx;
+};
+
+enum reply_type {
+    /* Any number of these may come before the reply proper. */
+    REPLY_MAP,   /* address of a chunk, and its descriptor */
+    REPLY_UNMAP, /* address of a chunk */
+
+    REPLY_DONE,        /* for an allocation, its address, or 0 if there is no room */
+    REPLY_SEND_PTX,    /* describe it again, with the PTX */
+    REPLY_DESCRIBED,   /* payload: the kernel's struct profile_parameter array */
+    REPLY_SPLIT,       /* the launch is under way, and remembered in its slot */
+    REPLY_HOME,        /* all that the launch needs is at home; run it there */
+    REPLY_ALWAYS_HOME, /* the same, and do not ask about this kernel again */
+};
+
+struct reply {
+    enum reply_type type;
+    CUresult fault;  /* of split work */
+    bool spread;     /* some bytes are not at home alone */
+    bool unfinished; /* split work may still be running */
+    uint32_t skips;  /* so many more launches of this kernel, if no larger, stay home unasked */
+    uint64_t address;
+};

@@ -1,0 +1,95 @@
+/*
+ * RHAC's libcuda.so.1. The program's work runs in its own context, on memory that is shared with
+ * rank 0 (home), unless rank 0's daemon takes a launch and splits it. One lock guards all state;
+ * handlers are called with it held.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/channel/protocol.h"
+#include "runtime/client/call.h"
+#include "runtime/cuda/driver.h"
+
+struct client {
+    pthread_mutex_t lock;
+    pthread_cond_t call_returned;
+
+    struct board *board; /* NULL unless attached */
+    bool splits;         /* the heap is in use */
+    uint64_t heap_start;
+    unsigned arch;
+
+    bool spread;        /* some bytes may not be at home alone */
+    bool split_pending; /* split work may be unfinished */
+    bool home_pending;  /* home work may be unfinished */
+    unsigned in_driver; /* calls that are queueing home work now, without the lock */
+    CUresult fault;     /* of split work; it sticks until the context is reset */
+    unsigned resets;    /* handles of modules and functions are good for one context only */
+};
+
+extern struct client client;
+
+/* link.c: the connection to the daemon. Losing it ends the program. */
+
+/* The real driver, or NULL. This takes no lock. */
+void *client_driver(void);
+
+void link_post(struct request request, const void *payload, size_t size);
+
+/* Returns the reply. Its payload stays valid until the next one. */
+struct reply link_ask(struct request request, const void *payload, size_t size, int fd);
+const void *link_payload(size_t *size);
+
+handler_fn on_init;
+
+/* order.c: the order of home work and split work. */
+
+/* These return the fault, if any. */
+CUresult order_wait_split(void);
+CUresult order_gather(void);
+
+/* Forwards a call that may block, with the lock released meanwhile. */
+CUresult order_forward_unlocked(const struct call *call);
+
+/* The same, for a call that queues work at home. Its data must be there. */
+CUresult order_run_at_home(const struct call *call);
+
+/* Notes the calling thread's context, and says whether it is the only one seen. */
+bool order_single_context(void);
+
+/* Why nothing may be split now, or NULL. It may release the lock, to let other calls return. */
+const char *order_obstacle(void);
+
+/* Waits for the work queued at home. */
+CUresult order_wait_home(void);
+
+void order_context_ended(CUcontext context);
+
+handler_fn on_anything, on_wait, on_mark, on_enqueue, on_open_ended, on_begin_capture,
+    on_end_capture, on_green_context;
+
+/* contexts.c */
+handler_fn on_primary_reset, on_primary_release, on_context_destroy;
+
+/* memory.c: allocations. */
+
+bool memory_in_heap(uint64_t address);
+
+/* Whether a region that starts in the heap lies within one allocation. */
+bool memory_holds(struct region region);
+
+void memory_forget(void);
+
+handler_fn on_allocate, on_allocate_pitch, on_free, on_address_range, on_pointer_attribute,
+    on_pointer_attributes, on_ipc_handle, on_allocate_managed, on_managed_hint;
+
+/* copies.c */
+handler_fn on_copy, on_copy_2d;
+
+/* modules.c */
+handler_fn on_library_load, on_module_load, on_unload, on_library_module, on_library_kernel,
+    on_module_function, on_kernel_function;
+
+/* launch.c */
+handler_fn on_launch, on_launch_ex, on_launch_cooperative;

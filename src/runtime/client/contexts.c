@@ -1,0 +1,43 @@
+/* The calls that end a context. */
+#include "runtime/client/client.h"
+
+/* The primary context, or NULL if it is not active. */
+static CUcontext primary_context(CUdevice device)
+{
+    CUcontext context = NULL;
+    unsigned flags;
+    int active = 0;
+    cuda.cuDevicePrimaryCtxGetState(device, &flags, &active);
+    if (active && cuda.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS)
+        cuda.cuDevicePrimaryCtxRelease(device);
+    return context;
+}
+
+static CUresult end_primary(struct call *call, bool always)
+{
+    CUdevice device = ARG(call, 1, CUdevice);
+    CUcontext context = primary_context(device);
+    CUresult result = order_forward_unlocked(call);
+    if (result == CUDA_SUCCESS && context && (always || !primary_context(device)))
+        order_context_ended(context);
+    return result;
+}
+
+CUresult on_primary_reset(struct call *call)
+{
+    return end_primary(call, true);
+}
+
+/* Only the last release ends it. */
+CUresult on_primary_release(struct call *call)
+{
+    return end_primary(call, false);
+}
+
+CUresult on_context_destroy(struct call *call)
+{
+    CUresult result = order_forward_unlocked(call);
+    if (result == CUDA_SUCCESS)
+        order_context_ended(ARG(call, 1, CUcontext));
+    return result;
+}

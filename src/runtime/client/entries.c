@@ -1,0 +1,159 @@
+/* The library's entry points: the driver's exported symbols, and what cuGetProcAddress gives out.
+ */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "runtime/client/client.h"
+
+#define WORD_TYPES_6 uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
+#define PARAMETERS                                                                          \
+    uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g,     \
+        uint64_t h, uint64_t i, uint64_t j, uint64_t k, uint64_t l, uint64_t m, uint64_t n, \
+        uint64_t o, uint64_t p, uint64_t q, uint64_t r, double x, double y
+#define CALL(entry) \
+    (&(struct call){entry, {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r}, {x, y}})
+
+/* Some callers pass fewer words, and what is read in their place is never used. */
+#define FORWARDER __attribute__((no_sanitize("address", "thread")))
+
+typedef CUresult forwarder_fn(WORD_TYPES_6, WORD_TYPES_6, WORD_TYPES_6, double, double);
+
+CUresult call_forward(const struct call *call)
+{
+    const uint64_t *w = call->words;
+    forwarder_fn *real = (forwarder_fn *)call->entry->real;
+    return real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12],
+                w[13], w[14], w[15], w[16], w[17], call->floats[0], call->floats[1]);
+}
+
+__attribute__((noinline)) static CUresult dispatch(struct call *call)
+{
+    const struct rule *rule = call->entry->rule;
+    if (!rule->handler)
+        return call_forward(call);
+    pthread_mutex_lock(&client.lock);
+    CUresult result = client.fault && !rule->after_fault ? client.fault : rule->handler(call);
+    pthread_mutex_unlock(&client.lock);
+    return result;
+}
+
+/* Exported symbols find their driver function and their rule at the first call. */
+struct export
+{
+    const char *symbol;
+    struct entry_point entry;
+    atomic_bool resolved;
+};
+
+static bool cut_suffix(char *name, const char *start)
+{
+    char *suffix = strrchr(name, '_');
+    if (!suffix || strncmp(suffix, start, strlen(start)) != 0)
+        return false;
+    *suffix = '\0';
+    return true;
+}
+
+static void resolve(struct export *export)
+{
+    char *name = xstrdup(export->symbol);
+    void *library = client_driver();
+    pthread_mutex_lock(&client.lock);
+    if (!export->resolved) {
+        export->entry.real = library ? dlsym(library, name) : NULL;
+        export->entry.per_thread = cut_suffix(name, "_pt");
+        bool first_version = !cut_suffix(name, "_v");
+        export->entry.rule = rule_for(name, first_version);
+        export->resolved = true;
+    }
+    pthread_mutex_unlock(&client.lock);
+    free(name);
+}
+
+__attribute__((noinline)) static CUresult call_export(struct export *export, struct call *call)
+{
+    if (!export->resolved)
+        resolve(export);
+    if (!export->entry.real)
+        return client_driver() ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NO_DEVICE;
+    return dispatch(call);
+}
+
+#define ENTRY(symbol)                                     \
+    EXPORT forwarder_fn export_##symbol __asm__(#symbol); \
+    FORWARDER CUresult export_##symbol(PARAMETERS)        \
+    {                                                     \
+        static struct export export = {#symbol};          \
+        return call_export(&export, CALL(&export.entry)); \
+    }
+#include "runtime/client/exports.inc"
+
+/* cuGetProcAddress gives out one of these for each driver function that is not harmless. */
+#define TIMES_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define TIMES_64(X, n)                                                                   \
+    TIMES_8(X, n##0)                                                                     \
+    TIMES_8(X, n##1) TIMES_8(X, n##2) TIMES_8(X, n##3) TIMES_8(X, n##4) TIMES_8(X, n##5) \
+        TIMES_8(X, n##6) TIMES_8(X, n##7)
+#define EACH_SPARE(X)                                                               \
+    TIMES_64(X, 00)                                                                 \
+    TIMES_64(X, 01) TIMES_64(X, 02) TIMES_64(X, 03) TIMES_64(X, 04) TIMES_64(X, 05) \
+        TIMES_64(X, 06) TIMES_64(X, 07)
+
+static struct entry_point spare_entries[8 * 64];
+
+#define SPARE(octal)                                    \
+    FORWARDER static CUresult spare_##octal(PARAMETERS) \
+    {                                                   \
+        return dispatch(CALL(&spare_entries[octal]));   \
+    }
+EACH_SPARE(SPARE)
+
+#define SPARE_ADDRESS(octal) spare_##octal,
+static forwarder_fn *const spares[] = {EACH_SPARE(SPARE_ADDRESS)};
+
+static void *spare_for(struct entry_point entry)
+{
+    static size_t used;
+    size_t at = 0;
+    while (at < used &&
+           (spare_entries[at].real != entry.real || spare_entries[at].rule != entry.rule ||
+            spare_entries[at].per_thread != entry.per_thread))
+        at++;
+    if (at == COUNT_OF(spares))
+        log_fatal("the program uses more than %zu driver functions that RHAC must see", at);
+    if (at == used)
+        spare_entries[used++] = entry;
+    return (void *)spares[at];
+}
+
+/* A newer toolkit may give an old name a new signature, which no handler here can read. */
+static bool has_known_signature(const char *name, void *real, int version, cuuint64_t flags)
+{
+    void *known = NULL;
+    if (version > CUDA_VERSION)
+        cuda.cuGetProcAddress(name, &known, CUDA_VERSION, flags, NULL);
+    return version <= CUDA_VERSION || known == real;
+}
+
+CUresult on_get_proc_address(struct call *call)
+{
+    enum { FIRST_V2 = 3020 };
+    const char *name = ARG(call, 1, const char *);
+    void **function = ARG(call, 2, void **);
+    int version = ARG(call, 3, int);
+    cuuint64_t flags = ARG(call, 4, cuuint64_t);
+    CUresult result = call_forward(call);
+    if (result != CUDA_SUCCESS || !*function)
+        return result;
+
+    const struct rule *rule = rule_for(name, version < FIRST_V2);
+    if (rule->handler && rule != call->entry->rule &&
+        !has_known_signature(name, *function, version, flags))
+        rule = &default_rule;
+    if (rule->handler)
+        *function = spare_for((struct entry_point){
+            *function, rule, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM});
+    return result;
+}

@@ -1,0 +1,292 @@
+/* Kernel launches: offered to the daemon where they might be split, and run at home otherwise. */
+#include <string.h>
+#include <unistd.h>
+
+#include "common/map.h"
+#include "runtime/channel/channel.h"
+#include "runtime/client/modules.h"
+
+enum { ARGS_MAX = 32764 }; /* CUDA's own limit */
+
+enum outcome {
+    SPLIT,
+    AT_HOME,     /* and all that it needs is there */
+    NOT_OFFERED, /* so anything may have to come home */
+};
+
+struct offer {
+    void *handle;
+    struct launch launch;
+    void **values, **extra; /* the two ways to pass arguments */
+    const char *obstacle;
+    struct kernel *kernel;
+    bool is_function;
+};
+
+/* What makes two launches the same. */
+struct key {
+    uint32_t kernel, grid[3], block[3], shared_bytes;
+    unsigned char args[ARGS_MAX];
+};
+
+/* The split launches that the daemon remembers, and will repeat without being asked twice. */
+static struct {
+    struct map by_key;
+    struct slot {
+        void *key;
+        size_t size;
+    } slots[LAUNCH_SLOTS];
+    unsigned next, epoch;
+} known;
+
+static void forget_slot(struct slot *slot)
+{
+    if (slot->key)
+        map_remove(&known.by_key, slot->key, slot->size);
+    free(slot->key);
+    slot->key = NULL;
+}
+
+static struct slot *find_slot(const struct key *key, size_t size)
+{
+    unsigned epoch = atomic_load(&client.board->epoch);
+    for (int i = 0; i < LAUNCH_SLOTS && known.epoch != epoch && known.by_key.count; i++)
+        forget_slot(&known.slots[i]);
+    known.epoch = epoch;
+    return map_get(&known.by_key, key, size);
+}
+
+static enum outcome decline(struct kernel *kernel, const char *reason)
+{
+    if (kernel->told != reason)
+        link_post((struct request){REQUEST_REASON, kernel->number}, reason, strlen(reason));
+    kernel->told = reason;
+    return NOT_OFFERED;
+}
+
+static enum outcome accept_refusal(const struct offer *offer, struct reply reply)
+{
+    struct kernel *kernel = offer->kernel;
+    kernel->told = NULL;
+    kernel->always_home = reply.type == REPLY_ALWAYS_HOME;
+    kernel->skips = reply.skips;
+    kernel->skip_threads = launch_threads(&offer->launch);
+    return AT_HOME;
+}
+
+/* Asks for the kernel's parameters. If they do not come, the result says how it is to run. */
+static enum outcome describe(const struct offer *offer)
+{
+    struct kernel *kernel = offer->kernel;
+    struct request request = {REQUEST_DESCRIBE, kernel->number, .launch = offer->launch};
+    const char *problem = modules_ptx(kernel, &request.ptx);
+    if (problem) {
+        kernel->always_home = true;
+        return decline(kernel, problem);
+    }
+    struct reply reply = link_ask(request, NULL, 0, -1);
+    if (reply.type == REPLY_SEND_PTX) {
+        int fd = channel_file(request.ptx.data, request.ptx.size);
+        if (fd < 0)
+            return decline(kernel, "the program had no file descriptor to spare");
+        reply = link_ask(request, NULL, 0, fd);
+        close(fd);
+    }
+    if (reply.type != REPLY_DESCRIBED)
+        return accept_refusal(offer, reply);
+    size_t size;
+    const void *parameters = link_payload(&size);
+    kernel->parameters = xmemdup(parameters, size);
+    kernel->parameter_count = size / sizeof *kernel->parameters;
+    kernel->described = true;
+    return NOT_OFFERED;
+}
+
+/* Returns the size of the arguments, or -1 if they are not all there. */
+static ssize_t pack_args(const struct offer *offer, unsigned char *args)
+{
+    const struct kernel *kernel = offer->kernel;
+    if (!kernel->parameter_count)
+        return 0;
+    const struct profile_parameter *last = &kernel->parameters[kernel->parameter_count - 1];
+    size_t size = (size_t)last->offset + last->size;
+    const unsigned char *buffer = NULL;
+    const size_t *buffer_size = NULL;
+    for (void **item = offer->extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
+        if (*item == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = item[1];
+        else if (*item == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            buffer_size = item[1];
+        else
+            return -1;
+    }
+    if (size > ARGS_MAX ||
+        (offer->values ? offer->extra != NULL : !buffer || !buffer_size || *buffer_size < size))
+        return -1;
+    memset(args, 0, size);
+    for (size_t i = 0; i < kernel->parameter_count; i++) {
+        const struct profile_parameter *parameter = &kernel->parameters[i];
+        const void *value = offer->values ? offer->values[i] : buffer + parameter->offset;
+        if (!value)
+            return -1;
+        memcpy(args + parameter->offset, value, parameter->size);
+    }
+    return (ssize_t)size;
+}
+
+static bool fits(uint64_t value, int limit)
+{
+    return limit >= 0 && value <= (unsigned)limit;
+}
+
+/* A launch that the driver would refuse must go to the driver, which has the right error for it. */
+static bool is_valid(const struct offer *offer)
+{
+    const struct launch *launch = &offer->launch;
+    for (int axis = 0; axis < 3; axis++)
+        if (!launch->grid[axis] || !launch->block[axis] ||
+            !fits(launch->grid[axis],
+                  driver_attribute(0, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis)) ||
+            !fits(launch->block[axis],
+                  driver_attribute(0, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis)))
+            return false;
+    CUfunction function = offer->handle;
+    int threads, shared;
+    return (offer->is_function ||
+            cuda.cuKernelGetFunction(&function, offer->handle) == CUDA_SUCCESS) &&
+           cuda.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function) ==
+               CUDA_SUCCESS &&
+           cuda.cuFuncGetAttribute(&shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                   function) == CUDA_SUCCESS &&
+           fits(launch_block_threads(launch), threads) && fits(launch->shared_bytes, shared);
+}
+
+static enum outcome ask(const struct offer *offer, const struct key *key, size_t args_size)
+{
+    struct slot *slot = &known.slots[known.next];
+    forget_slot(slot);
+    struct request request = {REQUEST_LAUNCH, offer->kernel->number, known.next,
+                              .launch = offer->launch};
+    struct reply reply = link_ask(request, key->args, args_size, -1);
+    if (reply.type != REPLY_SPLIT)
+        return accept_refusal(offer, reply);
+    size_t size = offsetof(struct key, args) + args_size;
+    *slot = (struct slot){xmemdup(key, size), size};
+    map_put(&known.by_key, key, size, slot);
+    known.next = (known.next + 1) % LAUNCH_SLOTS;
+    return SPLIT;
+}
+
+static enum outcome submit(const struct offer *offer)
+{
+    static struct key key;
+    const struct launch *launch = &offer->launch;
+    ssize_t args_size = pack_args(offer, key.args);
+    key.kernel = offer->kernel->number;
+    key.shared_bytes = launch->shared_bytes;
+    memcpy(key.grid, launch->grid, sizeof key.grid);
+    memcpy(key.block, launch->block, sizeof key.block);
+    struct slot *slot =
+        args_size < 0 ? NULL : find_slot(&key, offsetof(struct key, args) + args_size);
+    if (!slot && (args_size < 0 || !is_valid(offer)))
+        return decline(offer->kernel, "a launch of it was not valid");
+    if (order_wait_home() != CUDA_SUCCESS)
+        return decline(offer->kernel, "earlier work had failed");
+    if (!slot)
+        return ask(offer, &key, args_size);
+    link_post((struct request){REQUEST_REPEAT, .slot = slot - known.slots}, NULL, 0);
+    return SPLIT;
+}
+
+static enum outcome try_split(const struct offer *offer)
+{
+    struct kernel *kernel = offer->kernel;
+    if (!client.splits || kernel->always_home)
+        return NOT_OFFERED;
+    if (kernel->skips && !client.spread && launch_threads(&offer->launch) <= kernel->skip_threads) {
+        kernel->skips--;
+        return NOT_OFFERED;
+    }
+    const char *obstacle = offer->obstacle ? offer->obstacle : order_obstacle();
+    if (obstacle)
+        return decline(kernel, obstacle);
+    enum outcome outcome = kernel->described ? NOT_OFFERED : describe(offer);
+    return kernel->described ? submit(offer) : outcome;
+}
+
+static bool give_number(struct kernel *kernel)
+{
+    static uint32_t count;
+    size_t length = strlen(kernel->symbol);
+    if (count == KERNELS_MAX || length > PAYLOAD_MAX)
+        return false;
+    kernel->numbered = true;
+    kernel->number = count++;
+    link_post((struct request){REQUEST_KERNEL}, kernel->symbol, length);
+    return true;
+}
+
+static CUresult launch(struct call *call, struct offer offer)
+{
+    if (!client.board)
+        return on_anything(call);
+    offer.kernel = modules_kernel(offer.handle, &offer.is_function);
+    if (!offer.kernel->numbered && !give_number(offer.kernel))
+        return on_anything(call);
+    struct launch_count *count = &client.board->counts[offer.kernel->number];
+    count->all++;
+    switch (try_split(&offer)) {
+    case SPLIT:
+        count->split++;
+        client.spread = client.split_pending = true;
+        return CUDA_SUCCESS;
+    case AT_HOME:
+        return client.fault ? client.fault : order_run_at_home(call);
+    default:
+        return on_anything(call);
+    }
+}
+
+/* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */
+static struct offer plain_offer(const struct call *call)
+{
+    struct offer offer = {ARG(call, 1, void *), .values = ARG(call, 10, void **)};
+    for (int axis = 0; axis < 3; axis++) {
+        offer.launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
+        offer.launch.block[axis] = ARG(call, 5 + axis, uint32_t);
+    }
+    offer.launch.shared_bytes = ARG(call, 8, uint32_t);
+    return offer;
+}
+
+CUresult on_launch(struct call *call)
+{
+    struct offer offer = plain_offer(call);
+    offer.extra = ARG(call, 11, void **);
+    return launch(call, offer);
+}
+
+CUresult on_launch_cooperative(struct call *call)
+{
+    struct offer offer = plain_offer(call);
+    offer.obstacle = "it is a cooperative launch";
+    return launch(call, offer);
+}
+
+CUresult on_launch_ex(struct call *call)
+{
+    const CUlaunchConfig *config = ARG(call, 1, const CUlaunchConfig *);
+    if (!config || (config->numAttrs && !config->attrs))
+        return on_anything(call);
+    struct offer offer = {ARG(call, 2, void *),
+                          {{config->gridDimX, config->gridDimY, config->gridDimZ},
+                           {config->blockDimX, config->blockDimY, config->blockDimZ},
+                           config->sharedMemBytes},
+                          ARG(call, 3, void **),
+                          ARG(call, 4, void **)};
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
+            config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PRIORITY)
+            offer.obstacle = "it is launched with attributes, such as clusters";
+    return launch(call, offer);
+}

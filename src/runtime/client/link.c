@@ -1,0 +1,158 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "runtime/channel/channel.h"
+#include "runtime/client/client.h"
+#include "runtime/cuda/heap.h"
+
+struct client client = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static int channel = -1;
+static bool driver_loaded;
+static _Alignas(16) char payload[PAYLOAD_MAX];
+static size_t payload_size;
+
+static void detach(void)
+{
+    if (channel >= 0)
+        close(channel);
+    channel = -1;
+    client.board = NULL;
+    client.splits = client.spread = client.split_pending = false;
+}
+
+/* The driver refuses to work in a forked child, and the daemon must see the parent's end. */
+static void after_fork(void)
+{
+    pthread_mutex_init(&client.lock, NULL);
+    detach();
+}
+
+static void load_driver(void)
+{
+    struct error error;
+    const char *path = getenv(JOB_DRIVER);
+    if (!path)
+        log_line("%s is not set, so the GPU driver cannot be found; the job's command must not "
+                 "clear it",
+                 JOB_DRIVER);
+    else if (driver_open(path, &error) < 0)
+        log_line("cannot load the GPU driver: %s", error.text);
+    else
+        driver_loaded = true;
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+void *client_driver(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_driver);
+    return driver_loaded ? cuda.library : NULL;
+}
+
+static _Noreturn void lost(void)
+{
+    log_fatal("%s lost the connection to the job's daemons", program_invocation_short_name);
+}
+
+void link_post(struct request request, const void *data, size_t size)
+{
+    if (channel_send(channel, &request, sizeof request, data, size, -1) < 0)
+        lost();
+}
+
+static void map_chunk(uint64_t address, int fd)
+{
+    CUresult result = fd < 0 ? CUDA_ERROR_OPERATING_SYSTEM : heap_import(0, address, fd);
+    if (result != CUDA_SUCCESS)
+        log_fatal("cannot map rank 0's device memory: %s", driver_error(result));
+    close(fd);
+}
+
+struct reply link_ask(struct request request, const void *data, size_t size, int fd)
+{
+    if (channel_send(channel, &request, sizeof request, data, size, fd) < 0)
+        lost();
+    struct reply reply;
+    do {
+        ssize_t got = channel_receive(channel, &reply, sizeof reply, payload, sizeof payload, &fd);
+        if (got < 0)
+            lost();
+        payload_size = got;
+        if (reply.type == REPLY_MAP)
+            map_chunk(reply.address, fd);
+        else if (reply.type == REPLY_UNMAP)
+            heap_unback(reply.address);
+    } while (reply.type == REPLY_MAP || reply.type == REPLY_UNMAP);
+    client.fault = reply.fault;
+    client.spread = reply.spread;
+    client.split_pending = reply.unfinished;
+    return reply;
+}
+
+const void *link_payload(size_t *size)
+{
+    *size = payload_size;
+    return payload;
+}
+
+static bool sees_only_home(const struct welcome *welcome)
+{
+    int count;
+    CUuuid uuid;
+    return welcome->cpu_device || (cuda.cuDeviceGetCount(&count) == CUDA_SUCCESS && count == 1 &&
+                                   cuda.cuDeviceGetUuid(&uuid, 0) == CUDA_SUCCESS &&
+                                   memcmp(&uuid, &welcome->uuid, sizeof uuid) == 0);
+}
+
+static int accept_welcome(const struct welcome *welcome, int board, struct error *error)
+{
+    if (strncmp(welcome->version, PACKAGE_VERSION, sizeof welcome->version) != 0)
+        return fail(error, "the job's daemons are of another version of RHAC");
+    if (welcome->busy)
+        return fail(error, "another CUDA program is using the job's GPUs");
+    if (!sees_only_home(welcome))
+        return fail(error, "CUDA_VISIBLE_DEVICES was changed");
+    if (welcome->splits && !heap_reserve(welcome->heap_start))
+        return fail(error, "the heap's address range is not free in it");
+    void *shared = mmap(NULL, sizeof *client.board, PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
+    if (shared == MAP_FAILED)
+        return fail(error, "it cannot share memory with the daemon: %s", strerror(errno));
+    client.board = shared;
+    client.splits = welcome->splits;
+    client.heap_start = welcome->heap_start;
+    client.arch = welcome->arch;
+    return 0;
+}
+
+static int attach(struct error *error)
+{
+    const char *name = getenv(JOB_SOCKET);
+    struct welcome welcome;
+    int board;
+    if (!name || (channel = channel_connect(name)) < 0 ||
+        channel_receive(channel, &welcome, sizeof welcome, payload, sizeof payload, &board) < 0)
+        return fail(error, "it cannot reach the job's daemons");
+    int status = accept_welcome(&welcome, board, error);
+    if (board >= 0)
+        close(board);
+    return status;
+}
+
+CUresult on_init(struct call *call)
+{
+    static bool tried;
+    CUresult result = call_forward(call);
+    if (result != CUDA_SUCCESS || tried)
+        return result;
+    tried = true;
+    struct error error;
+    if (attach(&error) < 0) {
+        detach();
+        log_line("%s runs on one GPU: %s", program_invocation_short_name, error.text);
+    }
+    return result;
+}

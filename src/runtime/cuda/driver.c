@@ -1,0 +1,33 @@
+#include "runtime/cuda/driver.h"
+
+#include <dlfcn.h>
+
+#define QUOTE(name) #name
+
+struct driver cuda;
+
+int driver_open(const char *path, struct error *error)
+{
+    cuda.library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!cuda.library)
+        return fail(error, "%s", dlerror());
+    const char *missing = NULL;
+#define DRIVER_LOAD(name)                                           \
+    if (!(*(void **)&cuda.name = dlsym(cuda.library, QUOTE(name)))) \
+        missing = QUOTE(name);
+    DRIVER_CALLS(DRIVER_LOAD)
+#undef DRIVER_LOAD
+    return missing ? fail(error, "%s is too old: it has no %s", path, missing) : 0;
+}
+
+const char *driver_error(CUresult result)
+{
+    const char *text;
+    return cuda.cuGetErrorString(result, &text) == CUDA_SUCCESS ? text : "unknown CUDA error";
+}
+
+int driver_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    int value;
+    return cuda.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
+}

@@ -1,0 +1,74 @@
+/* The driver calls that RHAC makes for itself, from NVIDIA's driver or from the CPU device. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/log.h"
+
+/* cuda.h turns each name into that of its current version, here and where it is used. */
+#define DRIVER_CALLS(X)               \
+    X(cuCtxGetCurrent)                \
+    X(cuCtxSetCurrent)                \
+    X(cuCtxSynchronize)               \
+    X(cuDeviceGet)                    \
+    X(cuDeviceGetAttribute)           \
+    X(cuDeviceGetCount)               \
+    X(cuDeviceGetUuid)                \
+    X(cuDevicePrimaryCtxGetState)     \
+    X(cuDevicePrimaryCtxRelease)      \
+    X(cuDevicePrimaryCtxRetain)       \
+    X(cuDeviceTotalMem)               \
+    X(cuEventCreate)                  \
+    X(cuEventDestroy)                 \
+    X(cuEventQuery)                   \
+    X(cuEventRecord)                  \
+    X(cuFuncGetAttribute)             \
+    X(cuFuncSetAttribute)             \
+    X(cuGetErrorString)               \
+    X(cuGetProcAddress)               \
+    X(cuInit)                         \
+    X(cuKernelGetFunction)            \
+    X(cuLaunchKernel)                 \
+    X(cuMemAddressFree)               \
+    X(cuMemAddressReserve)            \
+    X(cuMemCreate)                    \
+    X(cuMemExportToShareableHandle)   \
+    X(cuMemFreeHost)                  \
+    X(cuMemHostAlloc)                 \
+    X(cuMemHostRegister)              \
+    X(cuMemHostUnregister)            \
+    X(cuMemImportFromShareableHandle) \
+    X(cuMemMap)                       \
+    X(cuMemRelease)                   \
+    X(cuMemSetAccess)                 \
+    X(cuMemUnmap)                     \
+    X(cuMemcpy2DAsync)                \
+    X(cuMemcpyDtoHAsync)              \
+    X(cuMemcpyHtoDAsync)              \
+    X(cuModuleGetFunction)            \
+    X(cuModuleLoadDataEx)             \
+    X(cuModuleUnload)                 \
+    X(cuStreamCreate)                 \
+    X(cuStreamDestroy)                \
+    X(cuStreamIsCapturing)            \
+    X(cuStreamQuery)
+
+struct driver {
+    void *library;
+#define DRIVER_FIELD(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    DRIVER_CALLS(DRIVER_FIELD)
+#undef DRIVER_FIELD
+};
+
+/* A process has one driver. */
+extern struct driver cuda;
+
+/* Leaves cuda.library NULL if there is no such library at all. */
+int driver_open(const char *path, struct error *error);
+
+const char *driver_error(CUresult result);
+
+/* An attribute of a device, or 0 if the driver does not know it. */
+int driver_attribute(CUdevice device, CUdevice_attribute attribute);

@@ -1,0 +1,27 @@
+/* Runs rhac-mapa on one kernel, as a process of its own, so that LLVM cannot take the job down. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "mapa/fatbin/fatbin.h"
+#include "mapa/profile/profile.h"
+
+struct analysis {
+    pid_t pid; /* 0 unless it is running */
+    int output;
+    double deadline;
+};
+
+/* `fd` holds the data of `ptx`. */
+int analysis_start(struct analysis *analysis, const char *symbol, struct packed_ptx ptx, int fd,
+                   struct error *error);
+
+/*
+ * Waits up to `seconds`. Returns 0 if it is still running, and 1 with a profile and the rewritten
+ * PTX, which the caller frees. If the kernel must stay home it returns -1 with the reason.
+ */
+int analysis_finish(struct analysis *analysis, double seconds, struct profile **profile, char **ptx,
+                    struct error *error);
+
+void analysis_cancel(struct analysis *analysis);

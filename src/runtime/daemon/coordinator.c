@@ -1,0 +1,79 @@
+#include "runtime/daemon/coordinator.h"
+
+#include "runtime/channel/channel.h"
+#include "runtime/cuda/heap.h"
+#include "runtime/rank/device.h"
+
+/* Bytes per second through host memory, within a node and between nodes. */
+static const double LINK_IN_NODE = 8e9, LINK_BETWEEN_NODES = 2e9;
+
+enum { THREADS_TO_FILL_PROCESSOR = 512 };
+
+struct coordinator coordinator;
+
+static bool takes_turns(const struct card *cards, unsigned rank)
+{
+    const struct card *card = &cards[rank];
+    for (unsigned other = 0; other < rank && !card->concurrent; other++)
+        if (memcmp(cards[other].uuid, card->uuid, sizeof card->uuid) == 0)
+            return true;
+    return false;
+}
+
+static struct machine survey(const struct card *cards, unsigned ranks)
+{
+    struct machine machine = {.instructions = cards->instructions,
+                              .memory = cards->memory,
+                              .threads = (double)cards->processors * THREADS_TO_FILL_PROCESSOR,
+                              .link = LINK_IN_NODE};
+    for (unsigned rank = 1; rank < ranks; rank++) {
+        if (cards[rank].instructions < machine.instructions)
+            machine.instructions = cards[rank].instructions;
+        if (cards[rank].memory < machine.memory)
+            machine.memory = cards[rank].memory;
+        if (strcmp(cards[rank].node, cards->node) != 0)
+            machine.link = LINK_BETWEEN_NODES;
+        machine.takes_turns |= takes_turns(cards, rank);
+    }
+    return machine;
+}
+
+void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks)
+{
+    coordinator =
+        (struct coordinator){*settings, ranks, cards, survey(cards, ranks), .program = -1};
+    coordinator.directory = (struct directory){device.heap_start, device.heap_start + HEAP_SIZE};
+    if (ranks == 1)
+        coordinator.never_splits = "the job has only one GPU";
+    else if (settings->split == SPLIT_NEVER)
+        coordinator.never_splits = "splitting is turned off (--split=never)";
+    else if (settings->split == SPLIT_AUTO && coordinator.machine.takes_turns)
+        coordinator.never_splits = "ranks share a GPU and would only take turns on it";
+}
+
+void coordinator_wait(void)
+{
+    if (!coordinator.unfinished)
+        return;
+    coordinator.unfinished = false;
+    struct vote vote = executor_command(&(struct command){COMMAND_WAIT});
+    if (vote.result != CUDA_SUCCESS && coordinator.fault == CUDA_SUCCESS) {
+        coordinator.fault = vote.result;
+        log_line("a split kernel failed on rank %u (%s): %s", vote.rank,
+                 coordinator.cards[vote.rank].node, driver_error(vote.result));
+    }
+}
+
+void coordinator_reply(struct reply reply, const void *payload, size_t size, int fd)
+{
+    reply.fault = coordinator.fault;
+    reply.spread = coordinator.directory.spread != 0;
+    reply.unfinished = coordinator.unfinished;
+    /* If the program is gone, the next receive says so. */
+    channel_send(coordinator.program, &reply, sizeof reply, payload, size, fd);
+}
+
+void coordinator_revoke(void)
+{
+    atomic_fetch_add(&coordinator.board->epoch, 1);
+}

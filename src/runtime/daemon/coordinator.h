@@ -1,0 +1,35 @@
+/* What rank 0 knows of the job and of the program that is attached. It alone plans. */
+#pragma once
+
+#include "common/settings.h"
+#include "runtime/plan/policy.h"
+#include "runtime/rank/executor.h"
+#include "runtime/transport/wireup.h"
+
+struct coordinator {
+    struct settings settings;
+    unsigned ranks;
+    const struct card *cards;
+    struct machine machine;
+    const char *never_splits; /* why not, or NULL */
+
+    int program; /* its channel, or -1 */
+    struct board *board;
+    struct directory directory;
+    struct policy policy;
+    bool unfinished; /* ranks may still be at work */
+    CUresult fault;
+};
+
+extern struct coordinator coordinator;
+
+void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks);
+
+/* Waits for all ranks' work, and learns of any fault. */
+void coordinator_wait(void);
+
+/* Sends the program a reply, with the state that every reply carries. */
+void coordinator_reply(struct reply reply, const void *payload, size_t size, int fd);
+
+/* Makes the program ask again about the launches that it remembers. */
+void coordinator_revoke(void);

@@ -1,0 +1,80 @@
+#include "runtime/daemon/daemon.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "runtime/daemon/coordinator.h"
+#include "runtime/daemon/report.h"
+#include "runtime/daemon/server.h"
+#include "runtime/job/job.h"
+#include "runtime/rank/device.h"
+
+/* Signals, standard input and standard output are the command's. */
+static void withdraw(void)
+{
+    sigset_t signals = job_signals();
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&signals, number))
+            signal(number, SIG_IGN);
+    int nothing = open("/dev/null", O_RDONLY);
+    dup2(nothing, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    close(nothing);
+    prctl(PR_SET_TIMERSLACK, 2000); /* nanoseconds; short sleeps must be short */
+}
+
+static void get_ready(const struct settings *settings, struct card *card)
+{
+    if (transport_ranks() > RANKS_MAX) {
+        fail(&card->problem, "a job can have at most %d ranks", RANKS_MAX);
+        return;
+    }
+    device_open(settings, wireup_local_rank(), card);
+    if (!card->problem.text[0] && executor_start(settings->check, &card->problem) == 0 &&
+        transport_rank() == HOME)
+        report_start(settings->report, &card->problem);
+}
+
+static int lead(const struct settings *settings, const struct card *cards, const char *socket_name,
+                struct error *error)
+{
+    if (settings->device == DEVICE_AUTO && cards->cpu_device)
+        log_line("there is no GPU driver, so this job runs on the CPU device, which is slow");
+    coordinator_start(settings, cards, transport_ranks());
+    int status = server_run(socket_name, error);
+    executor_command(&(struct command){COMMAND_QUIT});
+    return status < 0 ? -1 : report_finish(transport_ranks(), cards->cpu_device, error);
+}
+
+int daemon_run(const struct settings *settings, const char *socket_name)
+{
+    withdraw();
+    transport_start(settings->network);
+    wireup_start();
+    struct card own = {0};
+    get_ready(settings, &own);
+    struct card *cards = wireup_exchange(&own);
+
+    struct error error;
+    unsigned heap;
+    bool home = transport_rank() == HOME;
+    int status = wireup_agree(cards, transport_ranks(), &heap, &error);
+    if (status == 0) {
+        device_choose_heap(heap);
+        if (home)
+            status = lead(settings, cards, socket_name, &error);
+        else
+            executor_follow();
+    }
+    if (status < 0 && home)
+        log_line("%s", error.text);
+
+    /* The device goes first, so that all ranks exit soon after MPI's closing barrier. */
+    executor_stop();
+    free(cards);
+    wireup_stop();
+    transport_stop();
+    return status < 0 && home ? JOB_FAILURE_TOLD : 0;
+}

@@ -1,0 +1,144 @@
+#include "runtime/daemon/kernels.h"
+
+#include <math.h>
+
+#include "common/clock.h"
+#include "runtime/daemon/memory.h"
+#include "runtime/daemon/report.h"
+
+enum { SKIPS_MAX = 4096, ANALYSES_AT_ONCE = 4 };
+
+/* With --split=auto a program waits for analyses this long, plus a part of its run time. */
+static const double WAIT_SECONDS = 0.5, WAIT_PART = 0.02;
+
+static struct {
+    VEC(struct kernel *) all;
+    struct kernel *analysing[ANALYSES_AT_ONCE];
+    double first_seen, waited;
+} kernels;
+
+void kernels_add(const char *symbol)
+{
+    if (!kernels.all.count)
+        kernels.first_seen = clock_seconds();
+    struct kernel *kernel = xcalloc(1, sizeof *kernel);
+    *kernel = (struct kernel){kernels.all.count, xstrdup(symbol)};
+    VEC_PUSH(kernels.all, kernel);
+}
+
+struct kernel *kernels_get(uint32_t number)
+{
+    return number < kernels.all.count ? kernels.all.at[number] : NULL;
+}
+
+void kernels_unloaded(void)
+{
+    VEC_EACH (kernel, kernels.all)
+        (*kernel)->loaded = false;
+}
+
+void kernels_finish(void)
+{
+    VEC_EACH (each, kernels.all) {
+        struct kernel *kernel = *each;
+        struct launch_count count = coordinator.board->counts[kernel->number];
+        const char *reason = kernel->reason ? kernel->reason : coordinator.never_splits;
+        report_kernel(kernel->symbol, count.all, count.split, reason);
+        analysis_cancel(&kernel->analysis);
+        profile_destroy(kernel->profile);
+        free(kernel->ptx);
+        free(kernel->reason);
+        free(kernel->symbol);
+        free(kernel);
+    }
+    VEC_FREE(kernels.all);
+    memset(&kernels, 0, sizeof kernels);
+}
+
+void kernel_set_reason(struct kernel *kernel, const char *reason)
+{
+    free(kernel->reason);
+    kernel->reason = xstrdup(reason);
+}
+
+unsigned kernel_more_skips(const struct kernel *kernel)
+{
+    return kernel->skips < SKIPS_MAX / 2 ? 2 * kernel->skips + 1 : SKIPS_MAX;
+}
+
+static void keep_home(struct kernel *kernel, const struct error *error)
+{
+    kernel_set_reason(kernel, error->text);
+    kernel->always_home = true;
+}
+
+static void collect(struct kernel *kernel, double seconds)
+{
+    struct error error;
+    if (kernel->analysis.pid &&
+        analysis_finish(&kernel->analysis, seconds, &kernel->profile, &kernel->ptx, &error) < 0)
+        keep_home(kernel, &error);
+}
+
+/* A place for one more analysis, or NULL. */
+static struct kernel **free_place(void)
+{
+    for (int i = 0; i < ANALYSES_AT_ONCE; i++) {
+        if (kernels.analysing[i])
+            collect(kernels.analysing[i], 0);
+        if (!kernels.analysing[i] || !kernels.analysing[i]->analysis.pid)
+            return &kernels.analysing[i];
+    }
+    return NULL;
+}
+
+static void await(struct kernel *kernel)
+{
+    double start = clock_seconds();
+    double allowed = WAIT_SECONDS + WAIT_PART * (start - kernels.first_seen) - kernels.waited;
+    collect(kernel, coordinator.settings.split == SPLIT_ALWAYS ? INFINITY : allowed);
+    kernels.waited += clock_seconds() - start;
+}
+
+/* A launch too small to gain is still worth knowing if it would call all data home. */
+static bool worth_knowing(const struct launch *launch)
+{
+    return coordinator.settings.split == SPLIT_ALWAYS || coordinator.directory.spread ||
+           launch_threads(launch) > coordinator.machine.threads;
+}
+
+void kernel_describe(struct kernel *kernel, const struct request *request, int fd)
+{
+    bool wanted = worth_knowing(&request->launch);
+    bool unknown = !kernel->profile && !kernel->always_home && !kernel->analysis.pid;
+    struct kernel **place = wanted && unknown ? free_place() : NULL;
+    if (place && fd < 0) {
+        coordinator_reply((struct reply){REPLY_SEND_PTX}, NULL, 0, -1);
+        return;
+    }
+    if (place) {
+        struct error error;
+        *place = kernel;
+        if (analysis_start(&kernel->analysis, kernel->symbol, request->ptx, fd, &error) < 0)
+            keep_home(kernel, &error);
+    }
+    if (wanted)
+        await(kernel);
+
+    if (kernel->profile) {
+        size_t count;
+        const struct profile_parameter *parameters = profile_parameters(kernel->profile, &count);
+        kernel->skips = 0;
+        coordinator_reply((struct reply){REPLY_DESCRIBED}, parameters, count * sizeof *parameters,
+                          -1);
+        return;
+    }
+    if (!kernel->always_home)
+        kernel_set_reason(kernel, wanted ? "it ran before its analysis was done"
+                                         : "it has too few threads to fill even one GPU");
+    kernel->skips = wanted ? 0 : SKIPS_MAX;
+    memory_move(memory_plan_home(NULL));
+    coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
+                                     .skips = kernel->skips},
+                      NULL, 0, -1);
+}

@@ -1,0 +1,41 @@
+/* The attached program's kernels, by the numbers that it gave them. */
+#pragma once
+
+#include "runtime/daemon/analysis.h"
+#include "runtime/daemon/coordinator.h"
+
+struct kernel {
+    uint32_t number;
+    char *symbol;
+    char *reason; /* why a launch last stayed home */
+    bool always_home;
+    unsigned skips; /* how many launches were last let stay home unasked */
+
+    struct analysis analysis;
+    struct profile *profile;
+    char *ptx; /* rewritten */
+
+    /* What the ranks have voted that they can run. */
+    bool loaded;
+    uint64_t block_threads;
+    uint32_t shared_bytes;
+};
+
+void kernels_add(const char *symbol);
+
+/* NULL for a number that is not in use. */
+struct kernel *kernels_get(uint32_t number);
+
+/* After the ranks were reset. */
+void kernels_unloaded(void);
+
+/* Adds the kernels to the report, and forgets them. */
+void kernels_finish(void);
+
+void kernel_set_reason(struct kernel *kernel, const char *reason);
+
+/* Twice the last number of skips, up to a limit, so that a kernel is asked about less and less. */
+unsigned kernel_more_skips(const struct kernel *kernel);
+
+/* Answers REQUEST_DESCRIBE. */
+void kernel_describe(struct kernel *kernel, const struct request *request, int fd);

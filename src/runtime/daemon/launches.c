@@ -1,0 +1,184 @@
+#include "runtime/daemon/launches.h"
+
+#include "runtime/cuda/driver.h"
+#include "runtime/daemon/memory.h"
+#include "runtime/daemon/report.h"
+
+/* Seconds that the ranks take to compile a kernel, and that GPU 0 takes to change contexts. */
+static const double COMPILE_COST = 0.1, SWITCH_COST = 0.3e-3;
+
+/* A split launch. It has a plan for each of the last few states in which it found the data. */
+struct slot {
+    struct kernel *kernel;
+    struct launch launch;
+    struct split *split;
+    double gain;
+    struct {
+        struct plan *plan;
+        double cost;
+    } known[PLANS_PER_SLOT];
+    unsigned oldest;
+};
+
+static struct slot slots[LAUNCH_SLOTS];
+static bool any_slot_used;
+
+static void clear_slot(struct slot *slot)
+{
+    for (int i = 0; i < PLANS_PER_SLOT; i++)
+        plan_destroy(slot->known[i].plan);
+    split_destroy(slot->split);
+    free((void *)slot->launch.args);
+    *slot = (struct slot){0};
+}
+
+void launches_forget(void)
+{
+    for (int i = 0; i < LAUNCH_SLOTS && any_slot_used; i++)
+        clear_slot(&slots[i]);
+    any_slot_used = false;
+    coordinator_revoke();
+}
+
+static struct plan *make_plan(const struct split *split)
+{
+    struct plan *plan = plan_make(&split->demand, NULL);
+    if (plan)
+        return plan;
+    /* Its strides clash with earlier ones. split_make has checked that it works from home. */
+    struct demand home = {0};
+    VEC_EACH (claim, split->demand.claims)
+        demand_home(&home, claim->allocation);
+    memory_move(memory_plan_home(&home));
+    demand_clear(&home);
+    return plan_make(&split->demand, NULL);
+}
+
+static void describe_step(struct command *command, const struct slot *slot, const struct plan *plan)
+{
+    command->type = COMMAND_STEP;
+    command->kernel = slot->kernel->number;
+    command->launch = slot->launch;
+    command->parts[PART_ARGS].data = slot->launch.args;
+    command->parts[PART_ARGS].size = slot->launch.args_size;
+    COMMAND_PART(*command, PART_BOXES, slot->split->boxes);
+    COMMAND_PART(*command, PART_TRANSFERS, plan->transfers);
+    if (coordinator.settings.check)
+        COMMAND_PART(*command, PART_USES, slot->split->uses);
+}
+
+int launches_repeat(uint32_t number)
+{
+    if (number >= LAUNCH_SLOTS || !slots[number].split)
+        return -1;
+    struct slot *slot = &slots[number];
+    struct command command = {COMMAND_REPEAT};
+    unsigned way = 0;
+    while (way < PLANS_PER_SLOT && !(slot->known[way].plan && plan_fits(slot->known[way].plan)))
+        way++;
+    if (way == PLANS_PER_SLOT) {
+        way = slot->oldest++ % PLANS_PER_SLOT;
+        plan_destroy(slot->known[way].plan);
+        slot->known[way].plan = make_plan(slot->split);
+        slot->known[way].cost = policy_cost(&coordinator.machine, slot->known[way].plan);
+        describe_step(&command, slot, slot->known[way].plan);
+    }
+    command.step = number * PLANS_PER_SLOT + way;
+    executor_command(&command);
+    coordinator.unfinished = true;
+    plan_commit(slot->known[way].plan, &coordinator.directory);
+    report_moved(slot->known[way].plan->bytes);
+    if (!policy_book(&coordinator.policy, slot->gain, slot->known[way].cost))
+        coordinator_revoke();
+    return 0;
+}
+
+/* Has the ranks compile and allocate what they lack. One refusal keeps the launch at home. */
+static int prepare(struct kernel *kernel, const struct launch *launch, const struct split *split,
+                   struct error *error)
+{
+    chunk_list chunks = {0};
+    memory_claim_chunks(&split->uses, &chunks);
+    if (!chunks.count && kernel->loaded && launch_block_threads(launch) <= kernel->block_threads &&
+        launch->shared_bytes <= kernel->shared_bytes)
+        return 0;
+
+    struct command command = {COMMAND_PREPARE, 0, kernel->number, *launch};
+    COMMAND_PART(command, PART_CHUNKS, chunks);
+    if (!kernel->loaded) {
+        command.parts[PART_SYMBOL].data = kernel->symbol;
+        command.parts[PART_SYMBOL].size = strlen(kernel->symbol) + 1;
+        command.parts[PART_PTX].data = kernel->ptx;
+        command.parts[PART_PTX].size = strlen(kernel->ptx) + 1;
+    }
+    struct vote vote = executor_command(&command);
+    if (vote.result == CUDA_SUCCESS) {
+        kernel->loaded = true;
+        kernel->block_threads = launch_block_threads(launch);
+        kernel->shared_bytes = launch->shared_bytes;
+    } else {
+        kernel->always_home = vote.result != CUDA_ERROR_OUT_OF_MEMORY;
+        memory_release(&chunks);
+        fail(error, "rank %u could not prepare for it: %s", vote.rank, driver_error(vote.result));
+    }
+    VEC_FREE(chunks);
+    return vote.result == CUDA_SUCCESS ? 0 : -1;
+}
+
+/* What must move before the whole launch can run at home. */
+static struct plan *plan_at_home(const struct kernel *kernel, const struct launch *launch)
+{
+    struct split *whole = coordinator.directory.spread
+                              ? split_whole(kernel->profile, launch, &coordinator.directory, NULL)
+                              : NULL;
+    struct plan *plan = memory_plan_home(whole ? &whole->demand : NULL);
+    split_destroy(whole);
+    return plan;
+}
+
+static int weigh(const struct kernel *kernel, const struct launch *launch,
+                 const struct split *split, double gain, unsigned *skips, struct error *error)
+{
+    if (coordinator.settings.split == SPLIT_ALWAYS)
+        return 0;
+    struct plan *plan = plan_make(&split->demand, error);
+    if (!plan)
+        return -1;
+    struct plan *home = plan_at_home(kernel, launch);
+    double cost = policy_cost(&coordinator.machine, plan) + (kernel->loaded ? 0 : COMPILE_COST);
+    double home_cost = policy_cost(&coordinator.machine, home) + SWITCH_COST;
+    plan_destroy(plan);
+    plan_destroy(home);
+    if (policy_accepts(&coordinator.policy, gain, cost, home_cost, skips))
+        return 0;
+    return fail(error, gain > 0 ? "it had not yet run long enough to repay moving its data"
+                                : "it is too short to gain from more GPUs");
+}
+
+void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *launch)
+{
+    struct error error;
+    struct split *split =
+        split_make(kernel->profile, launch, coordinator.ranks, &coordinator.directory, &error);
+    double gain = split ? policy_gain(&coordinator.machine, split, launch_threads(launch)) : 0;
+    unsigned skips = coordinator.settings.split == SPLIT_AUTO ? kernel_more_skips(kernel) : 0;
+    if (!split || weigh(kernel, launch, split, gain, &skips, &error) < 0 ||
+        prepare(kernel, launch, split, &error) < 0) {
+        split_destroy(split);
+        kernel_set_reason(kernel, error.text);
+        kernel->skips = skips;
+        memory_move(plan_at_home(kernel, launch));
+        coordinator_reply(
+            (struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME, .skips = skips},
+            NULL, 0, -1);
+        return;
+    }
+
+    kernel->skips = 0;
+    clear_slot(&slots[slot]);
+    slots[slot] = (struct slot){kernel, *launch, split, gain};
+    slots[slot].launch.args = xmemdup(launch->args, launch->args_size);
+    any_slot_used = true;
+    coordinator_reply((struct reply){REPLY_SPLIT}, NULL, 0, -1);
+    launches_repeat(slot);
+}

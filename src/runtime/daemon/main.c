@@ -1,0 +1,44 @@
+/* rhacd: one rank of an RHAC job. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "runtime/channel/protocol.h"
+#include "runtime/daemon/daemon.h"
+#include "runtime/job/job.h"
+#include "runtime/job/options.h"
+
+static const char usage[] = "usage: rhacd [OPTION...] -- COMMAND...\n"
+                            "One rank of an RHAC job. srun --rhac and rhac run start it.\n";
+
+/* Under Slurm the task of rank 0 supervises the command, and its daemon is a child. */
+static int supervise(const struct options *options)
+{
+    struct job job = {job_socket_name(), options->command, RHAC_LIBEXECDIR, .under_slurm = true};
+    job.daemons = fork();
+    if (job.daemons < 0)
+        log_fatal("cannot start rank 0: %s", strerror(errno));
+    if (job.daemons == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        exit(daemon_run(&options->settings, job.socket_name));
+    }
+    prctl(PR_SET_NAME, "rhac");
+    return job_supervise(&job);
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = options_parse(argc, argv, usage, false);
+    const char *rank = getenv("PMIX_RANK"), *socket_name = getenv(JOB_SOCKET);
+    if (!rank)
+        log_fatal("rhacd needs PMIx: start it with srun --rhac (or --mpi=pmix) or with rhac run");
+    if (!options.command[0] && !socket_name)
+        log_fatal("there is no command to run");
+    if (options.command[0] && strcmp(rank, "0") == 0)
+        return supervise(&options);
+    return daemon_run(&options.settings, socket_name);
+}

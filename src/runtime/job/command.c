@@ -1,0 +1,68 @@
+#include "runtime/job/command.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/paths.h"
+
+/* The command is no rank, and must not find the ranks' PMIx server if it uses MPI itself. */
+static void hide_mpi(void)
+{
+    char **kept = environ;
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, "PMIX_", 5) != 0 && strncmp(*entry, "OMPI_", 5) != 0)
+            *kept++ = *entry;
+    *kept = NULL;
+}
+
+/* It goes last, since a sanitizer's runtime insists on being first. */
+static void preload(const struct job *job, const char *name)
+{
+    char *path = installed_path(job->own_dir, RHAC_LIBDIR, name);
+    if (strpbrk(path, " :"))
+        log_fatal("cannot preload %s: move RHAC to a path without spaces and colons", path);
+    if (access(path, R_OK) < 0)
+        log_fatal("cannot preload %s: %s", path, strerror(errno));
+    const char *others = getenv("LD_PRELOAD");
+    char *list = others && *others ? xasprintf("%s:%s", others, path) : xstrdup(path);
+    setenv("LD_PRELOAD", list, 1);
+    free(list);
+    free(path);
+}
+
+/* Rank 0 has the first visible GPU, and the program sees only that one. */
+static void show_one_gpu(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    char *first = xstrdup(visible ? visible : "0");
+    first[strcspn(first, ",")] = '\0';
+    setenv("CUDA_VISIBLE_DEVICES", first, 1);
+    free(first);
+}
+
+pid_t command_start(const struct job *job, const struct welcome *welcome, const char *driver,
+                    const sigset_t *mask)
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        log_fatal("cannot start %s: %s", job->command[0], strerror(errno));
+    if (pid > 0)
+        return pid;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    hide_mpi();
+    setenv(JOB_SOCKET, job->socket_name, 1);
+    setenv(JOB_DRIVER, driver, 1);
+    preload(job, "libcuda.so.1");
+    if (welcome->cpu_device)
+        preload(job, RHAC_CUDART);
+    else
+        show_one_gpu();
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(job->command[0], job->command);
+    log_line("cannot run %s: %s", job->command[0], strerror(errno));
+    _exit(errno == ENOENT ? 127 : 126);
+}

@@ -1,0 +1,9 @@
+/* Starts the user's command with RHAC's libcuda.so.1 in the driver's place. */
+#pragma once
+
+#include "runtime/channel/protocol.h"
+#include "runtime/job/job.h"
+
+/* The command gets the signal mask `mask`. If it cannot be run, it exits as a shell would. */
+pid_t command_start(const struct job *job, const struct welcome *welcome, const char *driver,
+                    const sigset_t *mask);

@@ -1,0 +1,36 @@
+#include "runtime/rank/command.h"
+
+static size_t padded(size_t size)
+{
+    return (size + 7) / 8 * 8;
+}
+
+static void append(byte_list *message, const void *data, size_t size)
+{
+    if (!size)
+        return;
+    VEC_RESERVE(*message, message->count + padded(size));
+    memcpy(message->at + message->count, data, size);
+    memset(message->at + message->count + size, 0, padded(size) - size);
+    message->count += padded(size);
+}
+
+void command_encode(const struct command *command, byte_list *message)
+{
+    message->count = 0;
+    append(message, command, sizeof *command);
+    for (int part = 0; part < PARTS; part++)
+        append(message, command->parts[part].data, command->parts[part].size);
+}
+
+struct command command_decode(const byte_list *message)
+{
+    struct command command;
+    memcpy(&command, message->at, sizeof command);
+    const char *at = message->at + padded(sizeof command);
+    for (int part = 0; part < PARTS; part++) {
+        command.parts[part].data = at;
+        at += padded(command.parts[part].size);
+    }
+    return command;
+}

@@ -1,0 +1,55 @@
+/* What rank 0 tells all ranks, itself included, to do. They do it in order. */
+#pragma once
+
+#include "common/launch.h"
+#include "runtime/channel/protocol.h"
+#include "runtime/plan/overlay.h"
+#include "runtime/transport/transport.h"
+
+/* Plans that ranks remember: some for each launch slot, and one for transfers without a launch. */
+enum { PLANS_PER_SLOT = 4, STEP_MOVE = LAUNCH_SLOTS * PLANS_PER_SLOT, STEPS };
+
+enum command_type {
+    COMMAND_STEP,    /* step, kernel, launch, and its parts: remember it, and run it */
+    COMMAND_REPEAT,  /* step: run it again */
+    COMMAND_RELEASE, /* chunks: give their memory back */
+    COMMAND_QUIT,
+    /* These end with a vote on the result. */
+    COMMAND_PREPARE, /* kernel, launch, symbol and PTX if new, chunks: be ready to run it */
+    COMMAND_WAIT,    /* finish all work */
+    COMMAND_RESET,   /* forget kernels and chunks, and recover from a fault */
+};
+
+enum part {
+    PART_SYMBOL,
+    PART_PTX,
+    PART_CHUNKS,    /* struct rank_chunk */
+    PART_ARGS,      /* the kernel's own */
+    PART_BOXES,     /* struct box, by rank */
+    PART_TRANSFERS, /* struct transfer */
+    PART_USES,      /* struct use; only in check mode */
+    PARTS
+};
+
+struct rank_chunk {
+    uint32_t rank, chunk;
+};
+
+struct command {
+    enum command_type type;
+    uint32_t step, kernel;
+    struct launch launch; /* without its arguments */
+    struct {
+        const void *data;
+        size_t size;
+    } parts[PARTS];
+};
+
+/* Sets a part to the contents of a VEC. */
+#define COMMAND_PART(command, part, v) \
+    ((command).parts[part].data = (v).at, (command).parts[part].size = (v).count * sizeof *(v).at)
+
+void command_encode(const struct command *command, byte_list *message);
+
+/* The command's parts point into the message. */
+struct command command_decode(const byte_list *message);

@@ -1,0 +1,173 @@
+#include "runtime/rank/device.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/paths.h"
+#include "runtime/cuda/heap.h"
+#include "runtime/transport/backoff.h"
+#include "runtime/transport/transport.h"
+
+/* Far from where Linux, the driver and the sanitizers put things. */
+static const uint64_t heap_addresses[] = {0x300000000000, 0x200000000000, 0x400000000000};
+
+/* Roughly what the CPU device achieves on one core. */
+static const double CPU_INSTRUCTIONS = 1e9, CPU_MEMORY = 2e9;
+
+enum { LANES_PER_PROCESSOR = 128 };
+
+struct device device;
+static uint32_t reserved;
+
+/* Each user has a private folder in the cache, so that nobody can plant code for another. */
+static void use_cache(const char *cache)
+{
+    char *own = xasprintf("%s/%u", cache, (unsigned)geteuid());
+    struct stat status;
+    mkdir(cache, 0777);
+    mkdir(own, 0700);
+    if (lstat(own, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        !(status.st_mode & 077))
+        setenv("CUDA_CACHE_PATH", own, 1);
+    else
+        log_line("not using the cache %s: it cannot be made, or is not this user's alone", own);
+    free(own);
+}
+
+static int load_driver(enum device_choice choice, bool *cpu_device, struct error *error)
+{
+    if (choice != DEVICE_CPU) {
+        int status = driver_open("libcuda.so.1", error);
+        bool absent = !cuda.library || (status == 0 && cuda.cuInit(0) == CUDA_ERROR_STUB_LIBRARY);
+        if (!absent)
+            return status;
+        if (choice == DEVICE_CUDA)
+            return fail(error, "there is no GPU driver (libcuda.so.1): install one, or use the "
+                               "CPU device");
+    }
+    *cpu_device = true;
+    char *path = installed_path(RHAC_LIBEXECDIR, RHAC_LIBDIR, "cpudev.so");
+    int status = driver_open(path, error);
+    free(path);
+    return status;
+}
+
+static int pick_device(unsigned local_rank, struct error *error)
+{
+    int count = 0;
+    CUresult result = cuda.cuInit(0);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuDeviceGetCount(&count);
+    if (result == CUDA_SUCCESS)
+        result =
+            count ? cuda.cuDeviceGet(&device.id, (int)local_rank % count) : CUDA_ERROR_NO_DEVICE;
+    if (result == CUDA_SUCCESS)
+        result = device_start();
+    if (result != CUDA_SUCCESS)
+        return fail(error, "cannot use a GPU: %s", driver_error(result));
+    if (transport_rank() == 0 &&
+        driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) ==
+            CU_COMPUTEMODE_EXCLUSIVE_PROCESS &&
+        !driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MPS_ENABLED))
+        return fail(error, "its GPU is in exclusive-process mode, but the program and RHAC both "
+                           "need it: use the default compute mode, or MPS");
+    return 0;
+}
+
+static void describe(struct card *card)
+{
+    CUuuid uuid = {0};
+    cuda.cuDeviceGetUuid(&uuid, device.id);
+    memcpy(card->uuid, uuid.bytes, sizeof card->uuid);
+    card->arch = 10 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                 driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (card->cpu_device) {
+        card->concurrent = true;
+        card->processors = 1;
+        card->instructions = CPU_INSTRUCTIONS;
+        card->memory = CPU_MEMORY;
+        return;
+    }
+    card->concurrent = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    card->processors = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    card->instructions = 1e3 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *
+                         card->processors * LANES_PER_PROCESSOR;
+    card->memory = 2e3 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                   driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+}
+
+void device_open(const struct settings *settings, unsigned local_rank, struct card *card)
+{
+    if (settings->cache)
+        use_cache(settings->cache);
+    if (load_driver(settings->device, &card->cpu_device, &card->problem) < 0)
+        return;
+    card->problem.text[0] = '\0';
+    if (pick_device(local_rank, &card->problem) < 0)
+        return;
+    Dl_info info;
+    dladdr(*(void **)&cuda.cuInit, &info);
+    device.driver_path = realpath(info.dli_fname, NULL);
+    if (!device.driver_path)
+        fail(&card->problem, "%s: %s", info.dli_fname, strerror(errno));
+    describe(card);
+    for (size_t i = 0; i < COUNT_OF(heap_addresses); i++)
+        reserved |= (uint32_t)heap_reserve(heap_addresses[i]) << i;
+    card->heap_choices = reserved;
+}
+
+void device_choose_heap(unsigned choice)
+{
+    for (size_t i = 0; i < COUNT_OF(heap_addresses); i++)
+        if (i != choice && reserved >> i & 1)
+            cuda.cuMemAddressFree(heap_addresses[i], HEAP_SIZE);
+    device.heap_start = heap_addresses[choice];
+}
+
+CUresult device_start(void)
+{
+    CUcontext context;
+    CUresult result = cuda.cuDevicePrimaryCtxRetain(&context, device.id);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuCtxSetCurrent(context);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuStreamCreate(&device.stream, CU_STREAM_NON_BLOCKING);
+    device.fault = result;
+    return result;
+}
+
+void device_stop(void)
+{
+    if (!device.stream)
+        return;
+    cuda.cuStreamDestroy(device.stream);
+    device.stream = NULL;
+    cuda.cuDevicePrimaryCtxRelease(device.id);
+}
+
+void device_note(CUresult result)
+{
+    if (device.fault == CUDA_SUCCESS)
+        device.fault = result;
+}
+
+bool device_over(CUresult query)
+{
+    if (query == CUDA_ERROR_NOT_READY)
+        return false;
+    device_note(query);
+    return true;
+}
+
+CUresult device_wait(void)
+{
+    for (struct backoff backoff = {0}; !device_over(cuda.cuStreamQuery(device.stream));) {
+        transport_progress();
+        backoff_wait(&backoff, BACKOFF_BUSY);
+    }
+    return device.fault;
+}

@@ -1,0 +1,150 @@
+#include "runtime/rank/exchange.h"
+
+#include <sys/mman.h>
+
+#include "runtime/rank/device.h"
+#include "runtime/transport/backoff.h"
+#include "runtime/transport/transport.h"
+
+enum { BUFFERS = 16 };
+
+static const size_t STAGING_SIZE = (size_t)2 * BUFFERS * PACKET_SIZE;
+
+struct buffer {
+    char *bytes;
+    CUevent copied;
+    struct pending message;
+};
+
+/* Packet i uses buffer i % BUFFERS. The counts say how many packets have passed each stage. */
+static struct {
+    const struct route *route;
+    char *staging;
+    struct buffer out[BUFFERS], in[BUFFERS];
+    size_t packed, sent, delivered;
+    size_t expected, unpacked;
+} state;
+
+CUresult exchange_start(void)
+{
+    /* Memory that the driver allocated would keep Open MPI from copying it directly. */
+    char *staging =
+        mmap(NULL, STAGING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (staging == MAP_FAILED)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    madvise(staging, STAGING_SIZE, MADV_HUGEPAGE);
+    state.staging = staging;
+    CUresult result = cuda.cuMemHostRegister(staging, STAGING_SIZE, 0);
+    for (size_t i = 0; i < (size_t)2 * BUFFERS && result == CUDA_SUCCESS; i++) {
+        struct buffer *buffer = i < BUFFERS ? &state.out[i] : &state.in[i - BUFFERS];
+        buffer->bytes = staging + i * PACKET_SIZE;
+        result = cuda.cuEventCreate(&buffer->copied, CU_EVENT_DISABLE_TIMING);
+    }
+    return result;
+}
+
+void exchange_stop(void)
+{
+    if (!state.staging)
+        return;
+    cuda.cuMemHostUnregister(state.staging);
+    munmap(state.staging, STAGING_SIZE);
+    state.staging = NULL;
+}
+
+static CUresult copy_rows(const struct region *region, char *host, bool to_host)
+{
+    CUDA_MEMCPY2D copy = {.WidthInBytes = region->length, .Height = region->count};
+    copy.srcMemoryType = to_host ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+    copy.dstMemoryType = to_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    copy.srcPitch = to_host ? region->stride : region->length;
+    copy.dstPitch = to_host ? region->length : region->stride;
+    copy.srcDevice = copy.dstDevice = region->start;
+    copy.srcHost = copy.dstHost = host;
+    return cuda.cuMemcpy2DAsync(&copy, device.stream);
+}
+
+static void copy_packet(const struct packet *packet, struct buffer *buffer, bool to_host)
+{
+    char *host = buffer->bytes;
+    for (size_t i = 0; i < packet->count; i++) {
+        const struct region *region = &state.route->fragments.at[packet->first + i];
+        if (region->count > 1)
+            device_note(copy_rows(region, host, to_host));
+        else if (to_host)
+            device_note(cuda.cuMemcpyDtoHAsync(host, region->start, region->length, device.stream));
+        else
+            device_note(cuda.cuMemcpyHtoDAsync(region->start, host, region->length, device.stream));
+        host += region_bytes(*region);
+    }
+    device_note(cuda.cuEventRecord(buffer->copied, device.stream));
+}
+
+static bool is_copied(const struct buffer *buffer)
+{
+    return device_over(cuda.cuEventQuery(buffer->copied));
+}
+
+static void advance_sends(void)
+{
+    const packet_list *sends = &state.route->sends;
+    while (state.delivered < state.sent &&
+           transport_done(&state.out[state.delivered % BUFFERS].message))
+        state.delivered++;
+    for (; state.packed < sends->count && state.packed < state.delivered + BUFFERS; state.packed++)
+        copy_packet(&sends->at[state.packed], &state.out[state.packed % BUFFERS], true);
+    for (; state.sent < state.packed && is_copied(&state.out[state.sent % BUFFERS]); state.sent++) {
+        const struct packet *packet = &sends->at[state.sent];
+        struct buffer *buffer = &state.out[state.sent % BUFFERS];
+        buffer->message = transport_send(packet->peer, buffer->bytes, packet->bytes);
+    }
+}
+
+static void advance_receives(void)
+{
+    const packet_list *receives = &state.route->receives;
+    for (; state.expected < receives->count && state.expected < state.unpacked + BUFFERS &&
+           is_copied(&state.in[state.expected % BUFFERS]);
+         state.expected++) {
+        const struct packet *packet = &receives->at[state.expected];
+        struct buffer *buffer = &state.in[state.expected % BUFFERS];
+        buffer->message = transport_receive(packet->peer, buffer->bytes, packet->bytes);
+    }
+    for (; state.unpacked < state.expected &&
+           transport_done(&state.in[state.unpacked % BUFFERS].message);
+         state.unpacked++)
+        copy_packet(&receives->at[state.unpacked], &state.in[state.unpacked % BUFFERS], false);
+}
+
+static size_t progress(void)
+{
+    return state.packed + state.sent + state.delivered + state.expected + state.unpacked;
+}
+
+/* Works until `sends_done`, one of the counts of sends, and all receives are complete. */
+static void advance_until(const size_t *sends_done)
+{
+    const struct route *route = state.route;
+    struct backoff backoff = {0};
+    while (*sends_done < route->sends.count || state.unpacked < route->receives.count) {
+        size_t before = progress();
+        advance_sends();
+        advance_receives();
+        if (progress() == before)
+            backoff_wait(&backoff, BACKOFF_BUSY);
+        else
+            backoff = (struct backoff){0};
+    }
+}
+
+void exchange_begin(const struct route *route)
+{
+    state.route = route;
+    state.packed = state.sent = state.delivered = state.expected = state.unpacked = 0;
+    advance_until(&state.packed);
+}
+
+void exchange_end(void)
+{
+    advance_until(&state.delivered);
+}

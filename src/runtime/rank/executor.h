@@ -1,0 +1,23 @@
+/* Carries out commands on this rank's device. */
+#pragma once
+
+#include "runtime/rank/command.h"
+
+/* The worst result of a command, and a rank that had it. Only rank 0 learns of the others'. */
+struct vote {
+    CUresult result;
+    unsigned rank;
+};
+
+/* The device must be open. */
+int executor_start(bool check, struct error *error);
+void executor_stop(void);
+
+/* On rank 0: has all ranks carry out a command. */
+struct vote executor_command(const struct command *command);
+
+/* On the other ranks: carries out rank 0's commands until it says to quit. */
+void executor_follow(void);
+
+/* On rank 0: backs a chunk of home, and gives a descriptor for the program to map. */
+CUresult executor_back_home(uint32_t chunk, int *fd);

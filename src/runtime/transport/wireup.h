@@ -1,0 +1,33 @@
+/* How ranks learn of each other, through PMIx. The transport must be started first. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/log.h"
+
+/* What each rank publishes. `version` stays first in every release. */
+struct card {
+    char version[32];
+    char node[64];
+    struct error problem; /* empty unless the rank cannot take part */
+    bool cpu_device;
+    bool concurrent; /* it runs at the same time as other processes on its device */
+    unsigned char uuid[16];
+    uint32_t arch, processors;
+    double instructions, memory; /* peak rates, per second */
+    uint32_t heap_choices;       /* a bit for each heap address that it could reserve */
+};
+
+void wireup_start(void);
+void wireup_stop(void);
+
+/* This rank's number among those on its node. */
+unsigned wireup_local_rank(void);
+
+/* Fills in the card's version and node, and returns all ranks' cards. The caller frees them. */
+struct card *wireup_exchange(struct card *own);
+
+/* Whether the ranks can work together. If so, `heap_choice` is the first that suits them all. */
+int wireup_agree(const struct card *cards, unsigned ranks, unsigned *heap_choice,
+                 struct error *error);
