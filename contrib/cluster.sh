@@ -17,6 +17,7 @@
 # RHAC_PLUGINS their folder, if it is not RHAC_PREFIX/lib/slurm
 # NODES=4      named n1, n2, ...
 # GPUS=2       pretend GPUs on each node, or a list such as "1 3 2 2"
+# GPU_TYPE     their type, or a list (default: none)
 # SLOTS=4      gres/rhac on each node, or a list
 # CPUS         pretend CPUs on each node (default: 4 for each GPU, and at least 8)
 # GPU_ENV=1    let Slurm set CUDA_VISIBLE_DEVICES, which would hide a real GPU
@@ -56,14 +57,14 @@ await() {
 
 save_settings() {
 	: "${NODES:=4}" "${GPUS:=2}" "${SLOTS:=4}" "${MODE:=ns}" "${CPUS=}" "${GPU_ENV=}" "${USERS=}"
-	: "${CGROUP=}" "${EXTRA_CONF=}" "${SLURM_ROOT=}" "${RHAC_PREFIX=}"
+	: "${GPU_TYPE=}" "${CGROUP=}" "${EXTRA_CONF=}" "${SLURM_ROOT=}" "${RHAC_PREFIX=}"
 	SLURM_ROOT=${SLURM_ROOT:+$(readlink -m "$SLURM_ROOT")}
 	RHAC_PREFIX=${RHAC_PREFIX:+$(readlink -m "$RHAC_PREFIX")}
 	: "${RHAC_PLUGINS:=${RHAC_PREFIX:+$RHAC_PREFIX/lib/slurm}}"
 	[ ! -e /dev/nvidiactl ] || : "${SHM:=host}"
 	: "${SHM:=private}"
 	OWNER_UID=$(id -u) OWNER_GID=$(id -g)
-	declare -p NODES GPUS SLOTS CPUS GPU_ENV MODE SHM USERS CGROUP EXTRA_CONF SLURM_ROOT \
+	declare -p NODES GPUS GPU_TYPE SLOTS CPUS GPU_ENV MODE SHM USERS CGROUP EXTRA_CONF SLURM_ROOT \
 		RHAC_PREFIX RHAC_PLUGINS OWNER_UID OWNER_GID | sed 's/^declare -[-x] //' >"$DIR/settings"
 }
 
@@ -166,16 +167,18 @@ client() {
 # Unpacked packages hold slurmd-wlm and so on. Slurm picks its role from the name it is run by,
 # and under that one all GRES silently vanish.
 daemon() {
-	command -v "$1" && return 0
-	ln -sf "$(command -v "$1-wlm")" "$DIR/bin/$1"
+	local file=$SLURM_ROOT/usr/sbin/$1-wlm
+	[ -e "$file" ] || file=$(command -v "$1")
+	ln -sf "$file" "$DIR/bin/$1"
 	echo "$DIR/bin/$1"
 }
 
 ### Slurm's configuration
 
 configure_node() {
-	local node=n$1 gpus slots gpu gres=() flags=no_gpu_env
+	local node=n$1 gpus slots gpu type gres=() flags=no_gpu_env
 	gpus=$(for_node "$1" "$GPUS") slots=$(for_node "$1" "$SLOTS")
+	type=${GPU_TYPE:+$(for_node "$1" "$GPU_TYPE")}
 	[ -z "$GPU_ENV" ] || flags=nvidia_gpu_env
 	mkdir -p "$DIR/$node"/{spool,tmp,dev}
 	chmod 1777 "$DIR/$node/tmp"
@@ -185,9 +188,9 @@ configure_node() {
 		else
 			ln -s /dev/null "$DIR/$node/dev/nvidia$gpu"
 		fi
-		echo "NodeName=$node Name=gpu File=$DIR/$node/dev/nvidia$gpu Flags=$flags"
+		echo "NodeName=$node Name=gpu ${type:+Type=$type} File=$DIR/$node/dev/nvidia$gpu Flags=$flags"
 	done >>"$DIR/gres.conf"
-	[ "$gpus" = 0 ] || gres+=("gpu:$gpus")
+	[ "$gpus" = 0 ] || gres+=("gpu:${type:+$type:}$gpus")
 	if [ -n "$RHAC_PLUGINS" ] && [ "$slots" != 0 ]; then
 		gres+=("rhac:$slots")
 		echo "NodeName=$node Name=rhac Count=$slots" >>"$DIR/gres.conf"

@@ -1,5 +1,6 @@
 /* rhac-task: what Slurm runs for each task of an RHAC step. It binds itself and becomes rhacd. */
 #include <errno.h>
+#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,6 +25,32 @@ static int own_gpu(void)
     return gpu;
 }
 
+static bool on_path(const char *name)
+{
+    const char *path = getenv("PATH");
+    char *copy = xstrdup(path ? path : ""), *rest = copy;
+    bool found = false;
+    for (const char *dir; !found && (dir = strsep(&rest, ":"));) {
+        char *file = xasprintf("%s/%s", dir, name);
+        found = *dir && access(file, X_OK) == 0;
+        free(file);
+    }
+    free(copy);
+    return found;
+}
+
+/* The file that Slurm would have run for the command's first word. */
+static char *resolve(const char *program)
+{
+    const char *slash = strrchr(program, '/');
+    if (slash && !slash[1]) /* the folder to which --bcast has copied it */
+        return xasprintf("%sslurm_bcast_%s.%s_%s", program, getenv("SLURM_JOB_ID"),
+                         getenv("SLURM_STEP_ID"), getenv("SLURMD_NODENAME"));
+    if (!slash && !on_path(program) && access(program, X_OK) == 0)
+        return xasprintf("./%s", program);
+    return xstrdup(program);
+}
+
 int main(int argc, char **argv)
 {
     const char *program = getenv(VARIABLE_PROGRAM);
@@ -32,9 +59,8 @@ int main(int argc, char **argv)
     VEC(char *) words = {0};
     VEC_PUSH(words, installed_path(RHAC_LIBEXECDIR, RHAC_LIBEXECDIR, "rhacd"));
     VEC_PUSH(words, "--");
-    if (program)
-        VEC_PUSH(words, xstrdup(program));
-    for (int i = 1; i <= argc; i++)
+    VEC_PUSH(words, resolve(program ? program : argv[1]));
+    for (int i = program ? 1 : 2; i <= argc; i++)
         VEC_PUSH(words, argv[i]);
     unsetenv(VARIABLE_PROGRAM);
 
