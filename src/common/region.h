@@ -50,9 +50,33 @@ enum touch_kind {
     TOUCH_OVERWRITE, /* writes all of them, and reads none */
 };
 
+/* How a write changes its bytes. All but the first are atomics whose result is not used. */
+enum write_op {
+    WRITE_STORE,
+    WRITE_ADD,
+    WRITE_XOR,
+    WRITE_FLOAT_ADD,
+    WRITE_AND,
+    WRITE_OR,
+    WRITE_SMIN,
+    WRITE_SMAX,
+    WRITE_UMIN,
+    WRITE_UMAX,
+    WRITE_OPS
+};
+
+/*
+ * Each write is one `op` on `unit` aligned bytes: 1, 2, 4 or 8, and for an atomic 4 or 8. A vector
+ * counts as its elements. A unit of 0 stands for any mixture, which only one rank can be given.
+ */
+struct write_style {
+    uint8_t op, unit;
+};
+
 struct touch {
     struct region region;
     enum touch_kind kind;
     /* The index is not known: any byte of the allocation that holds region.start. */
     bool anywhere;
+    struct write_style style;
 };

@@ -8,7 +8,7 @@
 
 enum ptx_packing { PTX_PLAIN, PTX_ZSTD, PTX_LZ4 };
 
-/* One module's PTX as it is stored. `data` points into the image. */
+/* One module's PTX as it is stored. */
 struct packed_ptx {
     const void *data;
     uint64_t size, plain_size;
@@ -19,7 +19,8 @@ struct packed_ptx {
 /*
  * Picks the newest PTX that a device of architecture `arch` can run, from an image as
  * cuLibraryLoadData or cuModuleLoadData gets it. It only walks headers and needs nothing but libc.
- * The error says what the user can do, as in "no PTX in the binary: add -gencode ...".
+ * The error says what the user can do, as in "no PTX in the binary: add -gencode ...". The
+ * caller frees ptx->data.
  */
 int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, struct error *error);
 

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "mapa/fatbin/container.h"
 
 static bool runs_on(const struct fatbin_entry *entry, unsigned arch)
@@ -143,5 +144,8 @@ int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, st
         *ptx = (struct packed_ptx){image, strlen(image), strlen(image), PTX_PLAIN, 0};
     else if (strncmp(image, ELFMAG, SELFMAG) != 0)
         return fail(error, "the module is not a fat binary, a cubin or PTX");
-    return status < 0 || ptx->data ? status : fatbin_no_ptx(arch, error);
+    if (status == 0 && !ptx->data)
+        status = fatbin_no_ptx(arch, error);
+    ptx->data = status == 0 ? xmemdup(ptx->data, ptx->size) : NULL;
+    return status;
 }

@@ -6,7 +6,25 @@
 #include "common/region.h"
 #include "mapa/profile/profile.h"
 
+/* Integers of `unit` bytes (1, 2, 4 or 8), at all the aligned addresses in a region. */
+struct index_array {
+    struct region region;
+    uint32_t unit, is_signed;
+};
+
+/*
+ * Knows the range of the values in some arrays, and answers false for others. It is asked only
+ * about loads whose values would narrow an address, a guard or a loop. An answer may lead to more
+ * questions, as row starts lead to columns. Bounds of unsigned arrays are to be read as unsigned.
+ */
+struct inspector {
+    bool (*bounds)(struct inspector *self, const struct index_array *array, int64_t *low,
+                   int64_t *high);
+};
+
 struct footprint {
+    /* Set by the caller, or NULL. The footprint holds as long as the answers that it gave do. */
+    struct inspector *inspector;
     /* Covers every byte of global memory that the box may read or write. They may overlap. */
     VEC(struct touch) touches;
     /* An estimate of the PTX instructions that all the box's threads execute together. */

@@ -96,6 +96,8 @@ struct access {
 struct profile {
     char *reason;
     VEC(struct profile_parameter) parameters;
+    VEC(struct profile_variable) variables;
+    bool prints;
     VEC(struct node) nodes;
     VEC(struct loop) loops;
     VEC(struct scope) scopes;

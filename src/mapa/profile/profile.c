@@ -73,3 +73,14 @@ const struct profile_parameter *profile_parameters(const struct profile *profile
     *count = profile->parameters.count;
     return profile->parameters.at;
 }
+
+const struct profile_variable *profile_variables(const struct profile *profile, size_t *count)
+{
+    *count = profile->variables.count;
+    return profile->variables.at;
+}
+
+bool profile_prints(const struct profile *profile)
+{
+    return profile->prints;
+}

@@ -13,6 +13,19 @@ struct profile_parameter {
     uint32_t offset, size;
 };
 
+/*
+ * A __constant__ or __device__ variable that the kernel uses. A launch's arguments go on past the
+ * parameters, with a slot for each: the contents of a constant, or the address of memory that
+ * stands in for a __device__ variable. The rewritten module has a .const variable of the same
+ * symbol, which takes the bytes of the slot.
+ */
+struct profile_variable {
+    char *symbol;
+    bool constant, written;
+    uint64_t size;
+    struct profile_parameter slot; /* in order, and aligned to 8 */
+};
+
 /* Reads and validates a kernel's profile as rhac-mapa writes it. */
 struct profile *profile_from_json(const json_t *json, struct error *error);
 void profile_destroy(struct profile *profile);
@@ -22,3 +35,7 @@ const char *profile_reason(const struct profile *profile);
 
 /* The kernel's parameters, in order. Only for a profile without a reason. */
 const struct profile_parameter *profile_parameters(const struct profile *profile, size_t *count);
+const struct profile_variable *profile_variables(const struct profile *profile, size_t *count);
+
+/* Whether the kernel may call printf. */
+bool profile_prints(const struct profile *profile);

@@ -8,7 +8,6 @@
 struct image {
     const void *preserved; /* the program's own bytes, where it promised to keep them */
     struct packed_ptx ptx;
-    void *copy;
     char *problem;
     struct map kernels;  /* by symbol */
     VEC(void *) handles; /* all that may lead here */
@@ -48,8 +47,6 @@ static void find_ptx(struct image *image, const void *bytes)
     struct error error;
     if (fatbin_find_ptx(bytes, client.arch, &image->ptx, &error) < 0)
         image->problem = xstrdup(error.text);
-    else if (!image->preserved)
-        image->ptx.data = image->copy = xmemdup(image->ptx.data, image->ptx.size);
     image->preserved = NULL;
 }
 
@@ -103,7 +100,7 @@ CUresult on_unload(struct call *call)
         map_clear(&image->kernels, destroy_kernel);
         VEC_FREE(image->handles);
         free(image->problem);
-        free(image->copy);
+        free((void *)image->ptx.data);
         free(image);
     }
     return order_forward_unlocked(call);
