@@ -40,6 +40,7 @@ static CUresult parse_image(const void *image, struct ptx_module **ptx, struct e
     if (fatbin_find_ptx(image, ARCHITECTURE, &packed, error) < 0)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     char *text = fatbin_unpack(&packed, error);
+    free((void *)packed.data);
     if (!text)
         return CUDA_ERROR_INVALID_IMAGE;
     *ptx = ptx_parse(text, error);

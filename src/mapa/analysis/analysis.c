@@ -114,7 +114,8 @@ struct profile *analyse_kernel(const struct ptx_module *module, const char *name
     LLVMContextRef context = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(context, true);
     kernel.lifted = lift_kernel(context, module, name, &error);
-    char *text = kernel.lifted && analyse(&kernel) == 0 ? ptx_rewrite(module, name, &error) : NULL;
+    char *text =
+        kernel.lifted && analyse(&kernel) == 0 ? ptx_rewrite(module, name, NULL, &error) : NULL;
 
     flow_release(&kernel.flow);
     map_clear(&kernel.sources, NULL);

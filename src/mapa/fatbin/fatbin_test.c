@@ -41,6 +41,7 @@ static void expect_ptx(const void *image, unsigned arch, enum ptx_packing packin
     assert_non_null(strstr(text, target));
     assert_non_null(strstr(text, ".entry sample("));
     free(text);
+    free((void *)ptx.data);
 }
 
 static void expect_error(const void *image, unsigned arch, const char *expected)

@@ -66,6 +66,7 @@ static void parse_instruction_or_label(struct body *body)
     struct parser *p = body->p;
     struct ptx_instruction instruction = {
         .line = p->token.line, .source_file = body->place.file, .source_line = body->place.line};
+    instruction.span.begin = parser_offset(p);
     if (parser_accept(p, "@")) {
         struct ptx_operand guard = parse_operand(p, 0);
         instruction.guard = arena_copy(&p->module->arena, &guard, sizeof guard);
@@ -79,6 +80,7 @@ static void parse_instruction_or_label(struct body *body)
     if (!parser_at(p, ";"))
         instruction.operands = parse_operands(p, 0, &instruction.operand_count);
     parser_expect(p, ";");
+    instruction.span.end = p->previous_end;
     VEC_PUSH(body->instructions, instruction);
 }
 

@@ -15,6 +15,7 @@ static void parse_header(struct parser *p)
         module->version += strtoul(dot + 1, NULL, 10);
     parser_expect(p, ".target");
     module->target = parser_take(p, TOKEN_WORD, "a target");
+    module->arch = strtoul(module->target + strcspn(module->target, "0123456789"), NULL, 10);
     while (parser_accept(p, ",")) {
         if (parser_accept(p, "debug"))
             module->debug = true;

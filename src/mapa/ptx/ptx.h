@@ -110,6 +110,7 @@ struct ptx_instruction {
     uint32_t line;                     /* in the PTX */
     uint32_t source_file, source_line; /* from .loc, or 0; see ptx_locate() */
     uint32_t opcode_end;               /* an offset into the module's text */
+    struct ptx_span span;              /* from the guard to the semicolon */
 };
 
 /* What stands between a function's parameters and its body, such as `.maxntid 256, 1, 1`. */
@@ -143,6 +144,7 @@ struct ptx_module {
     const char *text;
     unsigned version;   /* 87 for .version 8.7 */
     const char *target; /* "sm_90a" */
+    unsigned arch;      /* 90 for that */
     bool debug;
 
     /* Every .global, .const and .shared variable, those declared inside functions too. */

@@ -10,10 +10,12 @@
 
 #include "common/alloc.h"
 #include "common/launch.h"
+#include "mapa/ptx/check.h"
 #include "mapa/ptx/reach.h"
 
-#define PREFIX "__rhac_"
+#define PREFIX REWRITE_PREFIX
 #define BOX PREFIX "box"
+#define ADDRESS PREFIX "address_%u_" /* by where in the text the variable is named */
 
 /* Kernels take more arguments from PTX 8.1 on. */
 enum { SMALL_LIMIT = 4096, LARGE_LIMIT = 32764, LARGE_LIMIT_VERSION = 81, LARGE_LIMIT_ARCH = 70 };
@@ -29,6 +31,9 @@ static const char *const stand_ins[] = {"%" PREFIX "ctaid_x",  "%" PREFIX "ctaid
 struct printer {
     const struct ptx_module *module;
     struct reach reach;
+    bool check;
+    bool *indirect;     /* by a variable's index */
+    unsigned addresses; /* of indirect variables, so far in this instruction */
     FILE *out;
     uint32_t at;                           /* how far the original has been copied */
     const struct ptx_span *loc, *locs_end; /* the .loc directives still to be left out */
@@ -72,6 +77,10 @@ static void print_head(struct printer *p, const struct ptx_function *function)
         fputs(".visible ", p->out);
         extend_list(p, function->parameter_span, function->parameter_count);
         fprintf(p->out, ".param .align 4 .b8 " BOX "[%zu])", sizeof(struct box_parameter));
+        if (p->check) {
+            check_print_directives(p->out, function);
+            p->at = function->body_span.begin;
+        }
     } else if (p->reach.reads_grid[function->index]) {
         extend_list(p, function->parameter_span, function->parameter_count);
         print_stand_ins(p, ".reg .u32 ");
@@ -93,8 +102,49 @@ static void print_prologue(struct printer *p)
     }
 }
 
+static bool is_indirect(const struct printer *p, const struct ptx_operand *operand)
+{
+    return operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_GLOBAL &&
+           p->indirect[operand->variable->index];
+}
+
+/* A register for each indirect variable among some operands, in a scope that the first opens. */
+static void load_addresses(struct printer *p, const struct ptx_operand *operands, size_t count)
+{
+    for (const struct ptx_operand *operand = operands; count--; operand++) {
+        if (operand->count)
+            load_addresses(p, operand->items, operand->count);
+        if (!is_indirect(p, operand))
+            continue;
+        unsigned at = operand->span.begin;
+        fprintf(p->out, "%s\t.reg .u64 " ADDRESS ";\n", p->addresses++ ? "" : "{\n", at);
+        fprintf(p->out, "\tld.const.u64 " ADDRESS ", [%s];\n", at, operand->variable->name);
+        fprintf(p->out, "\tadd.s64 " ADDRESS ", " ADDRESS ", %lld;\n", at, at,
+                (long long)operand->value);
+    }
+}
+
+static void print_check(struct printer *p, const struct ptx_instruction *instruction)
+{
+    struct checked_access access;
+    if (check_find_access(instruction, &access) < 0 || !access.address)
+        return;
+    const struct ptx_operand *item = access.address->items;
+    struct ptx_span span = item->span;
+    char *base = is_indirect(p, item) ? xasprintf(ADDRESS, span.begin)
+                                      : xasprintf("%.*s", (int)(span.end - span.begin),
+                                                  p->module->text + span.begin);
+    check_print_call(p->out, p->module, instruction, &access, base);
+    free(base);
+}
+
 static void edit_operand(struct printer *p, const struct ptx_operand *operand)
 {
+    if (is_indirect(p, operand)) {
+        copy_up_to(p, operand->span.begin);
+        fprintf(p->out, ADDRESS, operand->span.begin);
+        p->at = operand->span.end;
+    }
     if (is_grid_register(operand)) {
         copy_up_to(p, operand->span.begin);
         fputs(stand_ins[(strcmp(operand->name, "%nctaid") == 0) * 3 + operand->component], p->out);
@@ -137,6 +187,19 @@ static void edit_instruction(struct printer *p, const struct ptx_instruction *in
     fputs(")", p->out);
 }
 
+static void print_instruction(struct printer *p, const struct ptx_instruction *instruction)
+{
+    copy_up_to(p, instruction->span.begin);
+    p->addresses = 0;
+    load_addresses(p, instruction->operands, instruction->operand_count);
+    if (p->check)
+        print_check(p, instruction);
+    edit_instruction(p, instruction);
+    copy_up_to(p, instruction->span.end);
+    if (p->addresses)
+        fputs(" }", p->out);
+}
+
 static void print_definition(struct printer *p, const struct ptx_function *function)
 {
     print_head(p, function);
@@ -146,7 +209,7 @@ static void print_definition(struct printer *p, const struct ptx_function *funct
     if (function->kernel)
         print_prologue(p);
     for (size_t i = 0; i < function->instruction_count; i++)
-        edit_instruction(p, &function->instructions[i]);
+        print_instruction(p, &function->instructions[i]);
     copy_up_to(p, function->span.end);
     fputs("\n", p->out);
 }
@@ -176,6 +239,17 @@ static void print_variable(struct printer *p, const struct ptx_variable *variabl
     fputs(";\n", p->out);
 }
 
+static void print_checker(struct printer *p)
+{
+    const struct ptx_module *module = p->module;
+    bool *own = xcalloc(module->variable_count, sizeof *own);
+    for (size_t i = 0; i < module->variable_count; i++)
+        own[i] =
+            p->reach.variables[i] && !p->indirect[i] && module->variables[i]->space != PTX_SHARED;
+    check_print_function(p->out, module, own);
+    free(own);
+}
+
 static char *print_module(struct printer *p)
 {
     const struct ptx_module *module = p->module;
@@ -187,9 +261,13 @@ static char *print_module(struct printer *p)
     fprintf(p->out, ".version %u.%u\n.target %s\n.address_size 64\n", module->version / 10,
             module->version % 10, module->target);
     for (size_t i = 0; i < module->variable_count; i++) {
-        if (p->reach.variables[i] && !module->variables[i]->owner)
+        if (p->indirect[i])
+            fprintf(p->out, ".visible .const .align 8 .u64 %s;\n", module->variables[i]->name);
+        else if (p->reach.variables[i] && !module->variables[i]->owner)
             print_variable(p, module->variables[i]);
     }
+    if (p->check)
+        print_checker(p);
     for (size_t i = 0; i < module->function_count; i++) {
         if (p->reach.functions[i] && !module->functions[i]->kernel)
             print_prototype(p, module->functions[i]);
@@ -210,8 +288,7 @@ static int check_parameters(const struct ptx_module *module, const struct ptx_fu
         if (kernel->parameters[i]->align > MAX_ALIGNMENT)
             return fail(error, "has a parameter aligned to more than %d bytes", MAX_ALIGNMENT);
     }
-    unsigned long arch = strtoul(module->target + strcspn(module->target, "0123456789"), NULL, 10);
-    bool large = module->version >= LARGE_LIMIT_VERSION && arch >= LARGE_LIMIT_ARCH;
+    bool large = module->version >= LARGE_LIMIT_VERSION && module->arch >= LARGE_LIMIT_ARCH;
     size_t room = (large ? LARGE_LIMIT : SMALL_LIMIT) - sizeof(struct box_parameter);
     if (kernel->parameter_bytes > room)
         return fail(error, "has %u bytes of parameters, and a split leaves room for %zu",
@@ -219,8 +296,54 @@ static int check_parameters(const struct ptx_module *module, const struct ptx_fu
     return 0;
 }
 
-char *ptx_rewrite(const struct ptx_module *module, const char *kernel, struct error *error)
+static int mark_indirect(struct printer *p, const struct rewrite_options *options,
+                         struct error *error)
 {
+    const struct ptx_module *module = p->module;
+    for (size_t i = 0; i < options->indirect_count; i++) {
+        const struct ptx_variable *variable = ptx_find_variable(module, options->indirect[i]);
+        if (!variable || variable->space != PTX_GLOBAL)
+            return fail(error, "the PTX has no __device__ variable named %s", options->indirect[i]);
+        p->indirect[variable->index] = true;
+    }
+    for (size_t i = 0; i < module->variable_count; i++) {
+        const struct ptx_variable *holder = module->variables[i];
+        for (size_t j = 0; p->reach.variables[i] && !p->indirect[i] && j < holder->relocation_count;
+             j++) {
+            const struct ptx_variable *target = holder->relocations[j].variable;
+            if (p->indirect[target->index])
+                return fail(error, "uses %s, whose initial value is the address of %s",
+                            holder->name, target->name);
+        }
+    }
+    return 0;
+}
+
+/* A miss names its block, so every function needs the box. */
+static int prepare_check(struct printer *p, struct error *error)
+{
+    for (size_t i = 0; i < p->module->function_count; i++) {
+        const struct ptx_function *function = p->module->functions[i];
+        if (!p->reach.functions[i] || !function->defined)
+            continue;
+        p->reach.reads_grid[i] = true;
+        for (size_t j = 0; j < function->instruction_count; j++) {
+            const struct ptx_instruction *instruction = &function->instructions[j];
+            struct checked_access access;
+            if (check_find_access(instruction, &access) < 0)
+                return fail(error, "has an access that cannot be checked (%s) at %s",
+                            instruction->opcode, ptx_locate(p->module, instruction).text);
+        }
+    }
+    return 0;
+}
+
+char *ptx_rewrite(const struct ptx_module *module, const char *kernel,
+                  const struct rewrite_options *options, struct error *error)
+{
+    static const struct rewrite_options defaults;
+    if (!options)
+        options = &defaults;
     const struct ptx_function *function = ptx_find_kernel(module, kernel, error);
     if (!function || check_parameters(module, function, error) < 0)
         return NULL;
@@ -228,8 +351,14 @@ char *ptx_rewrite(const struct ptx_module *module, const char *kernel, struct er
         fail(error, "has a name with " PREFIX " in its module, and those are reserved");
         return NULL;
     }
-    struct printer p = {.module = module};
-    char *text = reach_find(module, function, &p.reach, error) < 0 ? NULL : print_module(&p);
+    struct printer p = {.module = module,
+                        .check = options->check,
+                        .indirect = xcalloc(module->variable_count, sizeof(bool))};
+    char *text = NULL;
+    if (reach_find(module, function, &p.reach, error) == 0 &&
+        mark_indirect(&p, options, error) == 0 && (!p.check || prepare_check(&p, error) == 0))
+        text = print_module(&p);
+    free(p.indirect);
     reach_release(&p.reach);
     return text;
 }

@@ -26,13 +26,31 @@ static const char sample[] =
     "ld.global.u64 d, [pointer]; mul.ftz.f32 f, f, f; add.rz.f32 f, f, f; st.f32 [d], f; }\n"
     ".file 1 \"app.cu\"\n.section .debug_str { $L__name: .b8 0 }\n";
 
-static char *rewrite(const char *text, struct error *error)
+static const char variables[] =
+    HEADER ".global .align 4 .b8 counts[64] = {1};\n"
+           ".global .align 4 .b8 table[8] = {1, 2};\n"
+           ".const .align 4 .b8 weights[8] = {3};\n"
+           ".func bump() { red.global.add.u32 [counts+8], 1; }\n"
+           ".entry k(.param .u64 out) .maxntid 1024, 1, 1 .minnctapersm 1 {\n"
+           ".reg .b32 r; .reg .b64 d; .reg .pred p; .shared .align 16 .b8 tile[16];\n"
+           "ld.const.u32 r, [weights+4]; setp.eq.u32 p, r, 0; @!p ld.global.nc.u32 r, [table];\n"
+           "mov.u64 d, counts; cp.async.ca.shared.global [tile], [d+16], 16, p;\n"
+           "cvta.global.u64 d, counts+4; st.v2.u32 [d+-4], {r, r};\n"
+           "L: @p ld.u32 r, [counts]; call bump; ld.param.u64 d, [out]; st.global.u32 [d], r; }\n";
+static const char *const counts[] = {"counts"};
+
+static char *rewrite_with(const char *text, struct rewrite_options options, struct error *error)
 {
     struct ptx_module *module = ptx_parse(text, NULL);
     assert_non_null(module);
-    char *rewritten = ptx_rewrite(module, "k", error);
+    char *rewritten = ptx_rewrite(module, "k", &options, error);
     ptx_module_destroy(module);
     return rewritten;
+}
+
+static char *rewrite(const char *text, struct error *error)
+{
+    return rewrite_with(text, (struct rewrite_options){0}, error);
 }
 
 static void only_what_the_kernel_uses_is_kept(void **state)
@@ -81,11 +99,10 @@ static void only_debug_builds_get_explicit_rounding(void **state)
     free(text);
 }
 
-static void the_output_assembles(void **state)
+static void assemble(char *text)
 {
-    (void)state;
+    assert_non_null(text);
     char path[] = "/tmp/rhac-rewrite-XXXXXX.ptx";
-    char *text = rewrite(sample, NULL);
     int fd = mkstemps(path, 4);
     assert_int_equal(write(fd, text, strlen(text)), strlen(text));
     close(fd);
@@ -95,6 +112,47 @@ static void the_output_assembles(void **state)
     assert_int_equal(status, 0);
     free(command);
     free(text);
+}
+
+static void the_output_assembles(void **state)
+{
+    (void)state;
+    for (int check = 0; check < 2; check++) {
+        assemble(rewrite_with(sample, (struct rewrite_options){.check = check}, NULL));
+        assemble(rewrite_with(variables, (struct rewrite_options){counts, 1, check}, NULL));
+    }
+}
+
+static void an_indirect_variable_is_only_loaded_as_an_address(void **state)
+{
+    (void)state;
+    char *text = rewrite_with(variables, (struct rewrite_options){counts, 1}, NULL);
+    struct ptx_module *module = ptx_parse(text, NULL);
+    const struct ptx_variable *variable = ptx_find_variable(module, "counts");
+    assert_true(variable->space == PTX_CONST && variable->size == 8 && !variable->initial_size);
+    assert_int_equal(ptx_find_variable(module, "table")->space, PTX_GLOBAL);
+    assert_non_null(strstr(text, ".visible .const .align 4 .b8 weights[8] = {3};"));
+    int uses = 0;
+    for (const char *at = strstr(text, ".func"); (at = strstr(at + 1, "counts")); uses++)
+        assert_memory_equal(at - 4, "_, [counts];", 12);
+    assert_int_equal(uses, 4);
+    ptx_module_destroy(module);
+    free(text);
+}
+
+static void impossible_options_are_refused(void **state)
+{
+    (void)state;
+    struct error error;
+    assert_null(rewrite_with(sample, (struct rewrite_options){counts, 1}, &error));
+    assert_string_equal(error.text, "the PTX has no __device__ variable named counts");
+    assert_null(
+        rewrite_with(sample, (struct rewrite_options){(const char *[]){"target"}, 1}, &error));
+    assert_string_equal(error.text, "uses pointer, whose initial value is the address of target");
+    assert_null(rewrite_with(HEADER ".entry k { .reg .b64 d; discard.global.L2 [d], 128; }",
+                             (struct rewrite_options){.check = true}, &error));
+    assert_string_equal(error.text,
+                        "has an access that cannot be checked (discard.global.L2) at PTX line 4");
 }
 
 static void what_would_see_the_split_is_refused(void **state)
@@ -138,8 +196,9 @@ static void damaged_text_gives_a_module_or_a_reason(void **state)
             text[at] = sample[unit_random(&seed, sizeof sample)];
         }
         struct error error = {0};
+        struct rewrite_options options = {.check = round % 2};
         struct ptx_module *module = ptx_parse(text, &error);
-        char *rewritten = module ? ptx_rewrite(module, "k", &error) : NULL;
+        char *rewritten = module ? ptx_rewrite(module, "k", &options, &error) : NULL;
         assert_true(!rewritten != !error.text[0]);
         free(rewritten);
         ptx_module_destroy(module);
@@ -154,6 +213,8 @@ int main(void)
         cmocka_unit_test(the_box_reaches_every_reader),
         cmocka_unit_test(only_debug_builds_get_explicit_rounding),
         cmocka_unit_test(the_output_assembles),
+        cmocka_unit_test(an_indirect_variable_is_only_loaded_as_an_address),
+        cmocka_unit_test(impossible_options_are_refused),
         cmocka_unit_test(what_would_see_the_split_is_refused),
         cmocka_unit_test(damaged_text_gives_a_module_or_a_reason),
     };
