@@ -229,7 +229,7 @@ configure() {
 		SlurmdParameters=config_overrides
 		SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 		ReturnToService=2
-		KillWait=2
+		KillWait=10
 		PluginDir=$LIB/slurm-wlm${RHAC_PLUGINS:+:$RHAC_PLUGINS}
 		GresTypes=gpu${RHAC_PLUGINS:+,rhac}
 		${RHAC_PLUGINS:+CliFilterPlugins=rhac}

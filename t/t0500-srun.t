@@ -8,6 +8,7 @@ test_description='srun --rhac runs a command once, on the GPUs of four nodes'
 
 JACOBI=0002e7d51aed7cb1
 GEMM=a77c5800e5e8246a
+NBODY=3081499c9d02025d
 
 digests() {
 	sed -n 's/^ok .*digest=\([0-9a-f]*\).*/\1/p' "$1" | xargs
@@ -19,6 +20,7 @@ splits() {
 		srun --rhac=8 --rhac-split=always --rhac-report=report.json "$1" >out &&
 		cat out report.json &&
 		test "$(digests out)" = "$2" &&
+		test -z "$(sort out | uniq -d)" &&
 		jq -e '.ranks == 8 and .device == "cpu" and .bytes.between_ranks > 0 and
 			(.kernels | length > 0 and all(.launches > 0 and .split_launches == .launches))' \
 			report.json
@@ -40,12 +42,7 @@ test_expect_success 'eight ranks lie two to a node, and the command runs once' '
 
 test_expect_success 'jacobi splits every launch' 'splits jacobi $JACOBI'
 test_expect_success 'gemm splits every launch' 'splits gemm $GEMM'
-
-test_expect_success 'nbody splits every launch, with the digest of one rank' '
-	srun --rhac=1 nbody >one &&
-	test -n "$(digests one)" &&
-	splits nbody "$(digests one)"
-'
+test_expect_success 'nbody splits every launch' 'splits nbody $NBODY'
 
 test_expect_success 'a shell script runs two CUDA programs in a row' '
 	script both "echo first" jacobi "echo second" gemm &&

@@ -8,7 +8,7 @@ test_description='--rhac in sbatch and salloc, and in the steps of their jobs'
 
 # batch SBATCH_ARGUMENT...: waits for the job, whose output goes to the file "out".
 batch() {
-	spied sbatch --wait --output=out "$@"
+	spied finish --output=out "$@"
 }
 
 test_expect_success 'nodes with 1, 3, 2 and 2 GPUs start, and one without RHAC' '
@@ -49,7 +49,7 @@ test_expect_success 'it works under --export=NONE' '
 
 test_expect_success 'each job of an array has its own GPUs' '
 	script task "srun sh -c \"echo \\\$SLURM_ARRAY_TASK_ID \\\$SLURM_STEP_NUM_TASKS\"" &&
-	sbatch --wait --rhac=3 --array=1-3 --output=array.%a task &&
+	finish --rhac=3 --array=1-3 --output=array.%a task &&
 	cat array.1 array.2 array.3 >out &&
 	holds out "1 3" "2 3" "3 3"
 '

@@ -36,7 +36,7 @@ test_expect_success 'a job holds a slot and its GPUs, and is told of the slot' '
 	cat out &&
 	test "$(head -n1 out)" = 1 &&
 	test "$(grep -c "gpu:[^,]*2[^,]*,rhac:1" out)" = 2 &&
-	sbatch --wait --rhac=1 --output=out --wrap="echo \$SLURM_RHAC_SLOTS" &&
+	finish --rhac=1 --output=out --wrap="echo \$SLURM_RHAC_SLOTS" &&
 	holds out 1 &&
 	login env SLURM_RHAC_SLOTS=1 srun sh -c "echo \${SLURM_RHAC_SLOTS-none}" >out &&
 	holds out none
@@ -103,7 +103,7 @@ test_expect_success 'a fault in the file is named with its line, and stops only 
 	refuses "rhac.conf, line 2: Split is '\''often'\''" sbatch --rhac=1 --wrap=true &&
 	refuses "rhac.conf, line 2" srun_with_empty_conf --rhac=1 true &&
 	srun -N2 true &&
-	sbatch --wait --wrap=true
+	finish --wrap=true
 '
 
 test_expect_success 'slurmd logs it on starting' '

@@ -32,7 +32,7 @@ rank_has_device() {
 	local pid fd
 	pid=$(sed -n 's/^SLURM_TASK_PID=//p' "seen/0.$1")
 	fd=$(sed -n 's/^RHAC_JOB_MODULE_FD=//p' "seen/0.$1")
-	grep -qx rhacd "/proc/$pid/comm" && "$CLUSTER" on n1 test "/proc/$pid/fd/$fd" -ef /dev/rhac
+	pid=$(daemon_of "$pid") && "$CLUSTER" on n1 test "/proc/$pid/fd/$fd" -ef /dev/rhac
 }
 
 released() {
@@ -59,7 +59,7 @@ test_expect_success 'where the module cannot load, a job goes on without a word'
 test_expect_success 'if it is required, the step fails with the cause, and no node does' '
 	rhac_conf Module=required &&
 	refuses "requires the kernel module, but rhac.ko is not installed" srun --rhac=4 touch ran &&
-	test_must_fail sbatch --wait --rhac=4 --output=out --wrap="srun touch ran" &&
+	! finish --rhac=4 --output=out --wrap="srun touch ran" &&
 	grep "requires the kernel module" out &&
 	test ! -e ran &&
 	srun -N2 true &&
@@ -78,6 +78,13 @@ test_expect_success ROOT 'a user who cannot open the device is handed it' '
 	eventually released
 '
 
+test_expect_success ROOT 'the command gets neither the descriptor nor its variable' '
+	spied srun --rhac=2 -w n1 sh -c "ls -l /proc/\$\$/fd/ /proc/\$PPID/fd/; env" >out &&
+	grep "^RHAC_JOB_MODULE_FD=[0-9]" seen/0.0 &&
+	grep ^RHAC_JOB_SOCKET= out &&
+	! grep "/dev/rhac\|RHAC_JOB_MODULE_FD" out
+'
+
 test_expect_success ROOT 'the node that lacks a required module is named' '
 	refuses "n2: this cluster requires the kernel module" srun --rhac=4 true &&
 	eventually released
@@ -93,9 +100,9 @@ test_expect_success ROOT 'an ordinary step gets no descriptor, nor any step with
 	rhac_conf
 '
 
-test_expect_success ROOT 'only the tasks hold it, until the job ends' '
+test_expect_success ROOT 'only the daemons hold it, until the job ends' '
 	start_job plain &&
-	! holders | grep slurm &&
+	test "$(holders)" = rhacd &&
 	touch plain.end &&
 	eventually job_is $job COMPLETED &&
 	released

@@ -34,15 +34,15 @@ pretend_gpus() {
 cpus_of_ranks() {
 	local pid
 	for pid in $(seen SLURM_TASK_PID); do
-		grep -qx rhacd "/proc/$pid/comm" || return 1
+		pid=$(daemon_of "$pid") || return 1
 		sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$pid/status"
 	done >cpus
 }
 
 # A user's files on n1 that anyone else could open, which takes a way in as well.
 open_to_others() {
-	"$CLUSTER" on n1 find /dev/shm /tmp/ "$DIR/n1" -path "$WORK/files" -prune -o \
-		-path "$DIR/home" -prune -o -type d ! -perm /011 -prune -o \
+	"$CLUSTER" on n1 find /dev/shm /tmp/ "$DIR/n1" \
+		-regex '/tmp/[^/]*' ! -user "$1" -prune -o -type d ! -perm /011 -prune -o \
 		-user "$1" ! -type l \( -type d -perm /022 -o ! -type d -perm /066 \) -print 2>/dev/null
 }
 

@@ -16,7 +16,7 @@ fi
 
 # Every process of the cluster inherits this from the script that starts it, or from srun.
 leftovers() {
-	grep -ls "CLUSTER_MARK=$WORK" /proc/[0-9]*/environ
+	grep -ls "CLUSTER_MARK=$WORK" /proc/[0-9]*/environ | grep .
 }
 
 test_expect_success 'a job sees the caller'\''s environment, and a real GPU is not hidden' '

@@ -96,6 +96,17 @@ job_is() {
 	[ "$(login squeue -h -t all -j "$1" -o %T)" = "$2" ]
 }
 
+job_has_left() {
+	[ -z "$(login squeue -h -j "$1")" ]
+}
+
+# finish SBATCH_ARGUMENT...: as sbatch --wait, which sleeps for up to half a minute between looks.
+finish() {
+	local job
+	job=$(sbatch "$@") && eventually job_has_left "$job" &&
+		[ "$(login squeue -h -t all -j "$job" -o %T | sort -u)" = COMPLETED ]
+}
+
 nodes_are_idle() {
 	[ "$(login sinfo -h -N -o %t | sort -u)" = idle ]
 }
@@ -111,6 +122,11 @@ seen() {
 	for file in "seen/${2:-0}".*; do
 		sed -n "s/^$1=//p" "$file" | grep . || echo -
 	done | xargs
+}
+
+# daemon_of TASK_PID: the task itself or, for rank 0, its child.
+daemon_of() {
+	if grep -qx rhacd "/proc/$1/comm"; then echo "$1"; else pgrep -x -P "$1" rhacd; fi
 }
 
 # spied COMMAND...: every srun within it has the spy.

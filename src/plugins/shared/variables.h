@@ -12,6 +12,3 @@
 
 /* From the SPANK plugin to rhac-task: the word that it replaced on the command line. */
 #define VARIABLE_PROGRAM "SLURM_RHAC_PROGRAM"
-
-/* From the SPANK plugin to rhacd: an open descriptor of the kernel module's device. */
-#define VARIABLE_MODULE_FD "RHAC_JOB_MODULE_FD"

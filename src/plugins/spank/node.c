@@ -14,6 +14,7 @@
 #include "plugins/shared/variables.h"
 #include "plugins/spank/flags.h"
 #include "plugins/spank/module.h"
+#include "runtime/job/job.h"
 
 /* Steps from here up are Slurm's own: the batch script, the extern step and salloc's shell. */
 #define FIRST_SPECIAL_STEP 0xfffffff0
@@ -111,7 +112,7 @@ static void export_module(spank_t spank)
     snprintf(number, sizeof number, "%d", step.module);
     if (step.module >= 0 && fcntl(step.module, F_SETFD, 0) < 0)
         log_fatal("cannot pass on the kernel module: %s", strerror(errno));
-    export(spank, VARIABLE_MODULE_FD, step.module >= 0 ? number : NULL);
+    export(spank, JOB_MODULE_FD, step.module >= 0 ? number : NULL);
 }
 
 /* Slurm goes on to run the TaskProlog and to set limits, which an execve() from here would skip. */

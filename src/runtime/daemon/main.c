@@ -1,5 +1,7 @@
 /* rhacd: one rank of an RHAC job. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,8 +17,21 @@
 static const char usage[] = "usage: rhacd [OPTION...] -- COMMAND...\n"
                             "One rank of an RHAC job. srun --rhac and rhac run start it.\n";
 
+/* The kernel module's descriptor, or -1. No program that the daemon runs will inherit it. */
+static int claim_module(void)
+{
+    const char *text = getenv(JOB_MODULE_FD);
+    if (!text)
+        return -1;
+    char *end;
+    long fd = strtol(text, &end, 10);
+    if (*end || fd <= STDERR_FILENO || fd > INT_MAX || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
+        log_fatal(JOB_MODULE_FD " is '%s', which is no open descriptor of the kernel module", text);
+    return (int)fd;
+}
+
 /* Under Slurm the task of rank 0 supervises the command, and its daemon is a child. */
-static int supervise(const struct options *options)
+static int supervise(const struct options *options, int module)
 {
     struct job job = {job_socket_name(), options->command, RHAC_LIBEXECDIR, .under_slurm = true};
     job.daemons = fork();
@@ -26,6 +41,9 @@ static int supervise(const struct options *options)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         exit(daemon_run(&options->settings, job.socket_name));
     }
+    if (module >= 0)
+        close(module);
+    unsetenv(JOB_MODULE_FD);
     prctl(PR_SET_NAME, "rhac");
     return job_supervise(&job);
 }
@@ -38,7 +56,8 @@ int main(int argc, char **argv)
         log_fatal("rhacd needs PMIx: start it with srun --rhac (or --mpi=pmix) or with rhac run");
     if (!options.command[0] && !socket_name)
         log_fatal("there is no command to run");
+    int module = claim_module();
     if (options.command[0] && strcmp(rank, "0") == 0)
-        return supervise(&options);
+        return supervise(&options, module);
     return daemon_run(&options.settings, socket_name);
 }

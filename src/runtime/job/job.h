@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* From the SPANK plugin to rhacd: the number of an open descriptor of the kernel module. */
+#define JOB_MODULE_FD "RHAC_JOB_MODULE_FD"
+
 /* Rank 0's exit status once it has told the user what is wrong. */
 enum { JOB_FAILURE_TOLD = 113 };
 
