@@ -18,20 +18,34 @@ static int add_module(struct binary *binary, const struct packed_ptx *ptx, struc
     return 0;
 }
 
-/* The linker may leave zeros between containers. */
+/* The linker may leave zeros between containers. Relocatable code is added to `parts`. */
 static int read_containers(const char *data, size_t size, unsigned arch, struct binary *binary,
-                           struct error *error)
+                           struct packed_ptx *parts, struct error *error)
 {
     for (uint64_t at = 0, length = 0; at < size; at += length) {
         struct packed_ptx ptx;
         length = 1;
         if (!data[at])
             continue;
-        if (fatbin_search(data + at, size - at, arch, &ptx, &length, error) < 0 ||
-            (ptx.data && add_module(binary, &ptx, error) < 0))
+        if (fatbin_search(data + at, size - at, arch, &ptx, &length, error) < 0)
+            return -1;
+        if (ptx.data && parts)
+            fatbin_add_part(parts, ptx);
+        else if (ptx.data && add_module(binary, &ptx, error) < 0)
             return -1;
     }
     return 0;
+}
+
+static int read_relocatable(const Elf_Data *data, unsigned arch, struct binary *binary,
+                            struct error *error)
+{
+    struct packed_ptx parts = {0};
+    int status = read_containers(data->d_buf, data->d_size, arch, binary, &parts, error);
+    if (status == 0 && parts.data)
+        status = add_module(binary, &parts, error);
+    free((void *)parts.data);
+    return status;
 }
 
 static int elf_damaged(struct error *error)
@@ -52,13 +66,15 @@ static int read_sections(Elf *elf, unsigned arch, struct binary *binary, struct 
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (!name)
             return elf_damaged(error);
-        if (header.sh_type == SHT_NOBITS ||
-            (strcmp(name, ".nv_fatbin") != 0 && strcmp(name, "__nv_relfatbin") != 0))
+        bool relocatable = strcmp(name, "__nv_relfatbin") == 0;
+        if (header.sh_type == SHT_NOBITS || (!relocatable && strcmp(name, ".nv_fatbin") != 0))
             continue;
         const Elf_Data *data = elf_rawdata(section, NULL);
         if (!data)
             return elf_damaged(error);
-        if (read_containers(data->d_buf, data->d_size, arch, binary, error) < 0)
+        if ((relocatable
+                 ? read_relocatable(data, arch, binary, error)
+                 : read_containers(data->d_buf, data->d_size, arch, binary, NULL, error)) < 0)
             return -1;
     }
     return 0;
@@ -72,7 +88,7 @@ static int read_contents(Elf *elf, unsigned arch, struct binary *binary, struct 
     size_t size = 0;
     const char *data = elf_rawfile(elf, &size);
     if (data && size >= sizeof magic && memcmp(data, &magic, sizeof magic) == 0)
-        return read_containers(data, size, arch, binary, error);
+        return read_containers(data, size, arch, binary, NULL, error);
     if (data && size && !memchr(data, '\0', size)) {
         if (add_module(binary, &(struct packed_ptx){data, size, size, PTX_PLAIN}, error) < 0)
             return -1;

@@ -5,7 +5,7 @@
 #include "common/log.h"
 
 struct binary {
-    VEC(char *) modules; /* the text of each, in the file's order */
+    VEC(char *) modules; /* the text of each; all that was built with -rdc=true is one */
 };
 
 /*

@@ -46,6 +46,9 @@ struct fatbin_wrapper {
 int fatbin_search(const void *container, uint64_t room, unsigned arch, struct packed_ptx *ptx,
                   uint64_t *size, struct error *error);
 
+/* Adds a copy of `part` to `whole`, which starts as all zeros and whose data the caller frees. */
+void fatbin_add_part(struct packed_ptx *whole, struct packed_ptx part);
+
 /* Fails with the advice for a binary without PTX. */
 int fatbin_no_ptx(unsigned arch, struct error *error);
 

@@ -6,7 +6,8 @@
 
 #include "common/log.h"
 
-enum ptx_packing { PTX_PLAIN, PTX_ZSTD, PTX_LZ4 };
+/* PTX_PARTS is for -rdc=true: each translation unit's struct packed_ptx, followed by its data. */
+enum ptx_packing { PTX_PLAIN, PTX_ZSTD, PTX_LZ4, PTX_PARTS };
 
 /* One module's PTX as it is stored. */
 struct packed_ptx {
@@ -24,5 +25,5 @@ struct packed_ptx {
  */
 int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, struct error *error);
 
-/* The text, with a NUL after it. The caller frees it. */
+/* The text, with a NUL after it, for ptx_parse(). The caller frees it. */
 char *fatbin_unpack(const struct packed_ptx *ptx, struct error *error);

@@ -82,12 +82,13 @@ static void wrappers_lead_to_their_parts(void **state)
     struct image linked = load("machine"), part = load("lz4");
     struct fatbin_wrapper wrapper = {FATBIN_WRAPPER_MAGIC, 1, part.bytes};
     expect_ptx(&wrapper, 90, PTX_LZ4, ".target sm_90\n");
-    const void *parts[] = {linked.bytes, part.bytes, NULL, NULL};
+    struct image plain = load("plain"), many = load("many");
+    const void *parts[] = {linked.bytes, part.bytes, plain.bytes, many.bytes, NULL};
     wrapper = (struct fatbin_wrapper){FATBIN_WRAPPER_MAGIC, 2, linked.bytes, parts};
-    expect_ptx(&wrapper, 90, PTX_LZ4, ".target sm_90\n");
-    parts[2] = part.bytes;
-    expect_error(&wrapper, 90,
-                 "the device code is linked from several files: build without -rdc=true");
+    expect_ptx(&wrapper, 90, PTX_PARTS, ".target sm_90\n");
+    expect_ptx(&wrapper, 90, PTX_PARTS, ".target sm_90a\n");
+    parts[3] = "not a container at all";
+    expect_error(&wrapper, 90, "damaged fat binary: it has no header");
 }
 
 static void damage_never_leads_outside(void **state)

@@ -105,6 +105,18 @@ static int find_in_container(const void *container, unsigned arch, struct packed
     return fatbin_search(container, PTRDIFF_MAX, arch, ptx, &size, error);
 }
 
+void fatbin_add_part(struct packed_ptx *whole, struct packed_ptx part)
+{
+    size_t capacity = whole->size;
+    char *data = xgrow((void *)whole->data, &capacity, whole->size + sizeof part + part.size, 1);
+    memcpy(data + whole->size + sizeof part, part.data, part.size);
+    part.data = NULL;
+    memcpy(data + whole->size, &part, sizeof part);
+    *whole = (struct packed_ptx){data, whole->size + sizeof part + part.size,
+                                 whole->plain_size + part.plain_size + 1, PTX_PARTS,
+                                 part.arch > whole->arch ? part.arch : whole->arch};
+}
+
 /* With -rdc=true the container holds only linked machine code, and the PTX is in its parts. */
 static int find_in_wrapper(const struct fatbin_wrapper *wrapper, unsigned arch,
                            struct packed_ptx *ptx, struct error *error)
@@ -115,13 +127,12 @@ static int find_in_wrapper(const struct fatbin_wrapper *wrapper, unsigned arch,
         return 0;
     for (const void *const *part = wrapper->parts; *part; part++) {
         struct packed_ptx found;
-        if (find_in_container(*part, arch, &found, error) < 0)
+        if (find_in_container(*part, arch, &found, error) < 0) {
+            free((void *)ptx->data);
             return -1;
-        if (found.data && ptx->data)
-            return fail(error, "the device code is linked from several files: build without "
-                               "-rdc=true");
+        }
         if (found.data)
-            *ptx = found;
+            fatbin_add_part(ptx, found);
     }
     return 0;
 }
@@ -146,6 +157,9 @@ int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, st
         return fail(error, "the module is not a fat binary, a cubin or PTX");
     if (status == 0 && !ptx->data)
         status = fatbin_no_ptx(arch, error);
-    ptx->data = status == 0 ? xmemdup(ptx->data, ptx->size) : NULL;
+    if (status < 0)
+        ptx->data = NULL;
+    else if (ptx->packing != PTX_PARTS)
+        ptx->data = xmemdup(ptx->data, ptx->size);
     return status;
 }

@@ -23,6 +23,27 @@ static bool decompress(const struct packed_ptx *ptx, char *text)
     }
 }
 
+/* A part may end in NULs, which give way to a newline. */
+static bool decompress_parts(const struct packed_ptx *whole, char *text)
+{
+    const char *at = whole->data, *end = at + whole->size;
+    for (uint64_t room = whole->plain_size; at < end;) {
+        struct packed_ptx part;
+        if ((size_t)(end - at) < sizeof part)
+            return false;
+        memcpy(&part, at, sizeof part);
+        part.data = at += sizeof part;
+        if (part.size > (size_t)(end - at) || part.plain_size >= room || !decompress(&part, text))
+            return false;
+        at += part.size;
+        room -= part.plain_size + 1;
+        text += strnlen(text, part.plain_size);
+        *text++ = '\n';
+        *text = '\0';
+    }
+    return true;
+}
+
 char *fatbin_unpack(const struct packed_ptx *ptx, struct error *error)
 {
     if (ptx->size > PTX_MAX_TEXT || ptx->plain_size > PTX_MAX_TEXT) {
@@ -30,7 +51,7 @@ char *fatbin_unpack(const struct packed_ptx *ptx, struct error *error)
         return NULL;
     }
     char *text = xcalloc(ptx->plain_size + 1, 1);
-    if (decompress(ptx, text))
+    if (ptx->packing == PTX_PARTS ? decompress_parts(ptx, text) : decompress(ptx, text))
         return text;
     free(text);
     fail(error, "damaged fat binary: its PTX cannot be decompressed");

@@ -90,7 +90,8 @@ void parse_function(struct parser *p)
     if (p->failed)
         return;
     struct ptx_function *function = p->function = declare(p, name);
-    *function = (struct ptx_function){.name = name, .index = function->index, .kernel = kernel};
+    *function = (struct ptx_function){
+        .name = name, .index = function->index, .kernel = kernel, .debug = p->debug};
 
     struct scope scope = scope_open(p);
     if (!kernel)

@@ -2,23 +2,33 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "mapa/ptx/link.h"
 #include "mapa/ptx/parser.h"
 
+/* The module takes the newest version and target of its units. */
 static void parse_header(struct parser *p)
 {
     struct ptx_module *module = &p->module->public;
     parser_expect(p, ".version");
     const char *version = parser_take(p, TOKEN_F64, "a version");
     char *dot;
-    module->version = strtoul(version, &dot, 10) * 10;
+    unsigned number = strtoul(version, &dot, 10) * 10;
     if (*dot == '.')
-        module->version += strtoul(dot + 1, NULL, 10);
+        number += strtoul(dot + 1, NULL, 10);
+    if (number > module->version)
+        module->version = number;
     parser_expect(p, ".target");
-    module->target = parser_take(p, TOKEN_WORD, "a target");
-    module->arch = strtoul(module->target + strcspn(module->target, "0123456789"), NULL, 10);
+    const char *target = parser_take(p, TOKEN_WORD, "a target");
+    unsigned arch = strtoul(target + strcspn(target, "0123456789"), NULL, 10);
+    if (!p->unit++ || arch > module->arch ||
+        (arch == module->arch && strcmp(target, module->target) > 0)) {
+        module->target = target;
+        module->arch = arch;
+    }
+    p->debug = false;
     while (parser_accept(p, ",")) {
         if (parser_accept(p, "debug"))
-            module->debug = true;
+            module->debug = p->debug = true;
         else if (!parser_accept(p, "texmode_unified") && !parser_accept(p, "texmode_independent"))
             parser_expected(p, "a target option");
     }
@@ -28,12 +38,12 @@ static void parse_header(struct parser *p)
 
 static void parse_file(struct parser *p)
 {
-    uint32_t number = parser_integer(p, UINT32_MAX);
+    uint32_t key[] = {p->unit, parser_integer(p, UINT32_MAX)};
     const char *quoted = parser_take(p, TOKEN_STRING, "a file name");
     while (parser_accept(p, ","))
         parser_integer(p, UINT64_MAX);
     if (!p->failed)
-        map_put(&p->module->files, &number, sizeof number,
+        map_put(&p->module->files, key, sizeof key,
                 arena_copy(&p->module->arena, quoted + 1, strlen(quoted) - 2));
 }
 
@@ -75,7 +85,9 @@ static void parse_module(struct parser *p)
     parser_advance(p);
     parse_header(p);
     while (p->token.kind != TOKEN_END) {
-        if (parser_accept(p, ".file"))
+        if (parser_at(p, ".version"))
+            parse_header(p);
+        else if (parser_accept(p, ".file"))
             parse_file(p);
         else if (parser_at(p, ".section") || parser_at(p, ".pragma") || parser_at(p, ".alias"))
             parser_skip_statement(p);
@@ -86,14 +98,17 @@ static void parse_module(struct parser *p)
 
 struct ptx_module *ptx_parse(const char *text, struct error *error)
 {
-    size_t size = strnlen(text, PTX_MAX_TEXT + 1);
+    char *linked = strnlen(text, PTX_MAX_TEXT + 1) <= PTX_MAX_TEXT ? link_units(text) : NULL;
+    size_t size = strnlen(linked ? linked : text, PTX_MAX_TEXT + 1);
     if (size > PTX_MAX_TEXT) {
+        free(linked);
         fail(error, "the PTX is longer than %u bytes", PTX_MAX_TEXT);
         return NULL;
     }
     struct module *module = xcalloc(1, sizeof *module);
     struct ptx_module *public = &module->public;
-    public->text = arena_copy(&module->arena, text, size);
+    public->text = arena_copy(&module->arena, linked ? linked : text, size);
+    free(linked);
     struct parser p = {.module = module, .token = {.text = public->text, .line = 1}};
     parse_module(&p);
     public->variables = ARENA_COPY_VEC(&module->arena, p.variables);
@@ -166,8 +181,8 @@ struct ptx_location ptx_locate(const struct ptx_module *module,
                                const struct ptx_instruction *instruction)
 {
     struct ptx_location location;
-    const char *path = map_get(&((const struct module *)module)->files, &instruction->source_file,
-                               sizeof instruction->source_file);
+    uint32_t key[] = {instruction->unit, instruction->source_file};
+    const char *path = map_get(&((const struct module *)module)->files, key, sizeof key);
     if (path && instruction->source_line)
         snprintf(location.text, sizeof location.text, "%.140s:%u", basename(path),
                  instruction->source_line);

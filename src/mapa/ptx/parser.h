@@ -23,7 +23,7 @@ struct module {
     struct ptx_module public;
     struct arena arena;
     struct map names[NAME_TABLES]; /* of struct symbol; module scope, once parsing is over */
-    struct map files;              /* from a uint32_t to the name of that .file */
+    struct map files;              /* from a unit and a number to the name of that .file */
 };
 
 struct parser {
@@ -34,6 +34,9 @@ struct parser {
     /* After the first error the token is TOKEN_END, so that every loop ends by itself. */
     bool failed;
     struct error error;
+
+    uint32_t unit; /* how many headers have been read */
+    bool debug;    /* in the last of them */
 
     unsigned depth;
     VEC(struct symbol *) symbols;         /* of the open scopes, oldest first */

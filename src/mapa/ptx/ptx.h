@@ -109,6 +109,7 @@ struct ptx_instruction {
     uint32_t operand_count;
     uint32_t line;                     /* in the PTX */
     uint32_t source_file, source_line; /* from .loc, or 0; see ptx_locate() */
+    uint32_t unit;                     /* which translation unit numbered that file */
     uint32_t opcode_end;               /* an offset into the module's text */
     struct ptx_span span;              /* from the guard to the semicolon */
 };
@@ -124,6 +125,7 @@ struct ptx_function {
     const char *error; /* why it could not be parsed, or NULL */
     uint32_t index;    /* in ptx_module.functions */
     bool kernel, defined;
+    bool debug; /* its unit was built with -G */
 
     const struct ptx_variable **results, **parameters;
     size_t result_count, parameter_count;
@@ -145,7 +147,7 @@ struct ptx_module {
     unsigned version;   /* 87 for .version 8.7 */
     const char *target; /* "sm_90a" */
     unsigned arch;      /* 90 for that */
-    bool debug;
+    bool debug;         /* some unit was built with -G */
 
     /* Every .global, .const and .shared variable, those declared inside functions too. */
     const struct ptx_variable **variables;
@@ -156,7 +158,8 @@ struct ptx_module {
 
 /*
  * Copies the text. A function or variable that is not understood gets an `error` and leaves the
- * rest usable. Other faults fail the module. Each error names its line.
+ * rest usable. Other faults fail the module. Each error names its line. The text may be several
+ * translation units one after another, which are linked as mapa/ptx/link.h says.
  */
 struct ptx_module *ptx_parse(const char *text, struct error *error);
 void ptx_module_destroy(struct ptx_module *module);

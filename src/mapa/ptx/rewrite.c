@@ -34,6 +34,7 @@ struct printer {
     bool check;
     bool *indirect;     /* by a variable's index */
     unsigned addresses; /* of indirect variables, so far in this instruction */
+    bool debug;         /* of the function being printed */
     FILE *out;
     uint32_t at;                           /* how far the original has been copied */
     const struct ptx_span *loc, *locs_end; /* the .loc directives still to be left out */
@@ -166,7 +167,7 @@ static bool may_contract(const struct ptx_instruction *instruction)
 static void edit_instruction(struct printer *p, const struct ptx_instruction *instruction)
 {
     /* Nothing is fused in a -G build, and the output, which is optimised, must round alike. */
-    if (p->module->debug && may_contract(instruction)) {
+    if (p->debug && may_contract(instruction)) {
         copy_up_to(p, instruction->opcode_end - strlen(strchr(instruction->opcode, '.')));
         fputs(".rn", p->out);
     }
@@ -203,6 +204,7 @@ static void print_instruction(struct printer *p, const struct ptx_instruction *i
 static void print_definition(struct printer *p, const struct ptx_function *function)
 {
     print_head(p, function);
+    p->debug = function->debug;
     p->loc = function->locs;
     p->locs_end = function->locs + function->loc_count;
     copy_up_to(p, function->body_span.begin + 1);
