@@ -32,3 +32,7 @@ include src/runtime/local.am
 include src/plugins/local.am
 include src/cmd/local.am
 include t/local.am
+
+.PHONY: lint
+lint: $(BUILT_SOURCES)
+	$(srcdir)/contrib/lint.sh -std=c11 -I$(abs_builddir) -I$(abs_builddir)/src -Isrc $(AM_CPPFLAGS)

@@ -91,15 +91,13 @@ __attribute__((noinline)) static CUresult call_export(struct export *export, str
 #include "runtime/client/exports.inc"
 
 /* cuGetProcAddress gives out one of these for each driver function that is not harmless. */
+/* clang-format off */
 #define TIMES_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define TIMES_64(X, n)                                                                   \
-    TIMES_8(X, n##0)                                                                     \
-    TIMES_8(X, n##1) TIMES_8(X, n##2) TIMES_8(X, n##3) TIMES_8(X, n##4) TIMES_8(X, n##5) \
-        TIMES_8(X, n##6) TIMES_8(X, n##7)
-#define EACH_SPARE(X)                                                               \
-    TIMES_64(X, 00)                                                                 \
-    TIMES_64(X, 01) TIMES_64(X, 02) TIMES_64(X, 03) TIMES_64(X, 04) TIMES_64(X, 05) \
-        TIMES_64(X, 06) TIMES_64(X, 07)
+#define TIMES_64(X, n) TIMES_8(X, n##0) TIMES_8(X, n##1) TIMES_8(X, n##2) TIMES_8(X, n##3) \
+                       TIMES_8(X, n##4) TIMES_8(X, n##5) TIMES_8(X, n##6) TIMES_8(X, n##7)
+#define EACH_SPARE(X) TIMES_64(X, 00) TIMES_64(X, 01) TIMES_64(X, 02) TIMES_64(X, 03) \
+                      TIMES_64(X, 04) TIMES_64(X, 05) TIMES_64(X, 06) TIMES_64(X, 07)
+/* clang-format on */
 
 static struct entry_point spare_entries[8 * 64];
 

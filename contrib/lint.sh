@@ -1,0 +1,20 @@
+#!/bin/bash
+# Runs clang-format, shellcheck and clang-tidy on a git checkout. `make lint` calls it.
+#
+#   lint.sh COMPILER_FLAG...
+#
+# FILES  lint only these, relative to the checkout
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+
+files() {
+	if [ -n "${FILES:-}" ]; then xargs -n1 <<<"$FILES"; else git ls-files; fi | { grep -E "$1" || :; }
+}
+
+status=0
+files '\.(c|h|cc|cu)$' | xargs -r clang-format --dry-run -Werror || status=1
+files '(\.(sh|t)|^\.ci/run)$' | xargs -r shellcheck -x || status=1
+# clang-tidy cannot read CUDA 13's headers for device code, so .cu files are left out.
+files '\.c$' | xargs -r -P"$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |
+	{ grep -v 'warnings\? generated' || :; } || status=1
+exit $status

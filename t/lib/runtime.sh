@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Helpers for scripts that test the runtime through `rhac run`.
+
+# on RANKS [OPTION...] COMMAND...: runs it split and checked. Leaves out, err and report.json.
+on() {
+	local ranks=$1 status
+	shift
+	rm -f report.json
+	timeout 200 rhac run -n "$ranks" --split=always --check --report=report.json "$@" >out 2>err
+	status=$?
+	cat out err report.json
+	return $status
+}
+
+# The program checks itself.
+passes() {
+	on "$@" && test "$(grep -c '^ok ' out)" = 1
+}
+
+gives() {
+	local digest=$1
+	shift
+	passes "$@" && grep "digest=$digest " out && test_must_be_empty err
+}
+
+reports() {
+	jq -e "$1" report.json
+}
+
+all_split() {
+	reports '.kernels | length > 0 and
+		all(.launches > 0 and .split_launches == .launches and .reason == null)'
+}
+
+moved() {
+	jq .bytes.between_ranks report.json
+}
+
+# step_bytes RANKS COMMAND...: what a step moves once the data is spread. The number of steps is
+# the command's last argument, which this adds.
+step_bytes() {
+	local few
+	passes "$@" 4 >&2 && few=$(moved) && passes "$@" 8 >&2 && echo $((($(moved) - few) / 4))
+}

@@ -1,0 +1,45 @@
+#!/bin/bash
+# shellcheck disable=SC2016,SC2034
+test_description='Split kernels among copies, streams, threads, errors and resets'
+# shellcheck source=t/lib/setup.sh
+. "$(dirname "$0")/lib/setup.sh"
+# shellcheck source=t/lib/runtime.sh
+. "$RHAC_TEST_SRCDIR/t/lib/runtime.sh"
+
+for seed in 1 2 3; do
+	test_expect_success "random copies and memsets of spread data match the host, seed $seed" '
+		passes $((seed + 1)) copies $seed && reports "[.kernels[].split_launches] | add > 50"
+	'
+done
+
+for name in streams threads reset fork many; do
+	test_expect_success "$name: the answer is right and every launch is split" '
+		passes 3 order $name && all_split
+	'
+done
+
+test_expect_success 'threads with a default stream each' '
+	passes 3 order-per-thread threads && all_split
+'
+
+test_expect_success 'nothing is split behind a host callback that waits' '
+	passes 3 order callback &&
+	reports ".kernels[0] | .split_launches == 2 and (.reason | test(\"host callback\"))"
+'
+
+test_expect_success 'bad launches and allocations give the errors of CUDA' '
+	passes 3 order errors && reports ".kernels[0].split_launches == 2"
+'
+
+test_expect_success 'a fault on a rank sticks in the program, and the next program runs split' '
+	on 3 sh -c "order fault && jacobi" &&
+	test "$(grep -c "^ok " out)" = 2 &&
+	grep "^rhac: a split kernel failed on rank" err &&
+	reports ".kernels[1].split_launches == 10"
+'
+
+for program in instructions spaces warps; do
+	test_expect_success "$program passes under the runtime" 'passes 2 $program'
+done
+
+test_done

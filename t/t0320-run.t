@@ -1,0 +1,86 @@
+#!/bin/bash
+# shellcheck disable=SC2016,SC2034
+test_description='rhac run: options, the command, and the choice to split'
+# shellcheck source=t/lib/setup.sh
+. "$(dirname "$0")/lib/setup.sh"
+# shellcheck source=t/lib/runtime.sh
+. "$RHAC_TEST_SRCDIR/t/lib/runtime.sh"
+
+# refused TEXT ARGUMENT...
+refused() {
+	local text=$1
+	shift
+	! rhac run "$@" >out 2>err && cat err && grep -F -e "$text" err && test_must_be_empty out &&
+		! grep -v '^rhac: ' err
+}
+
+await_line() {
+	local try
+	for ((try = 0; try < 600; try++)); do
+		! grep -qs "$1" "$2" || return 0
+		sleep 0.1
+	done
+	return 1
+}
+
+test_expect_success 'the command runs once, with its own input, output and status' '
+	echo hello | test_expect_code 42 rhac run -n 3 -- sh -c "cat; exit 42" >out 2>err &&
+	test "$(cat out)" = hello && test_must_be_empty err
+'
+
+test_expect_success 'it sees no variable of MPI or PMIx' '
+	rhac run -n 2 env >out && ! grep -E "^(OMPI|PMIX)_" out
+'
+
+test_expect_success 'a signal reaches it' '
+	{ rhac run -n 2 sh -c "trap \"exit 7\" TERM; echo up; while :; do sleep 0.1; done" >up & } &&
+	await_line up up && kill $! && test_expect_code 7 wait $!
+'
+
+test_expect_success 'a command that does not exist gives 127' '
+	test_expect_code 127 rhac run -n 2 ./absent 2>err && grep "^rhac: cannot run ./absent" err
+'
+
+test_expect_success 'bad options are named' '
+	refused "-n is" -n 0 true && refused "-n is" -n two true && refused "1 to 1024" -n 1025 true &&
+	refused "number of ranks" true && refused "a command" -n 2 &&
+	refused "auto|always|never" -n 2 --split=often true &&
+	refused "unknown option --spilt" -n 2 --spilt=always true &&
+	RHAC_DEVICE=tpu refused RHAC_DEVICE -n 2 true
+'
+
+test_expect_success 'a report that cannot be written stops the job before the command runs' '
+	refused "cannot write the report no/such" -n 2 --report=no/such/file echo ran
+'
+
+test_expect_success 'a flag wins over its variable' '
+	RHAC_SPLIT=never passes 2 jacobi && all_split
+'
+
+test_expect_success 'with --split=never nothing moves' '
+	gives 0002e7d51aed7cb1 2 --split=never jacobi &&
+	reports ".bytes.between_ranks == 0 and (.kernels[0].reason | test(\"never\"))"
+'
+
+test_expect_success 'two programs in a row share one report' '
+	on 2 sh -c "jacobi && jacobi && gemm" && all_split &&
+	reports "[.kernels[].launches] == [20, 2]"
+'
+
+test_expect_success 'a second program at the same time runs on one GPU, with a notice' '
+	on 2 sh -c "{ until grep -qs attached first; do sleep 0.1; done; jacobi >second; } |
+		order linger >first" &&
+	grep "^ok linger" first && grep "digest=0002e7d51aed7cb1" second &&
+	grep "^rhac: jacobi runs on one GPU" err
+'
+
+test_expect_success 'auto keeps short work at home' '
+	passes 2 --split=auto jacobi 64 3 &&
+	reports ".bytes.between_ranks == 0 and .kernels[0].reason != null"
+'
+
+test_expect_success 'auto splits work that repays it' '
+	passes 2 --split=auto jacobi 1000 150 && reports ".kernels[0].split_launches > 0"
+'
+
+test_done
