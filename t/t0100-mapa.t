@@ -21,7 +21,7 @@ check_reasons() {
         reason_of "$kernel" "$1" | grep "^$text.* at ${2:+.*kernels.cu:$line\\b}" || return 1
     done <marks
     test "$(jq '[.kernels[] | select(.reason)] | length' "$1")" = "$(wc -l <marks)" &&
-        test "$(jq '[.kernels[] | select(.reason == null)] | length' "$1")" = 6
+        test "$(jq '[.kernels[] | select(.reason == null)] | length' "$1")" = 10
 }
 
 # refuses PATTERN ARGUMENTS...
@@ -32,8 +32,8 @@ refuses() {
         test_must_be_empty out && test "$(wc -l <err)" = 1 && grep "^rhac: .*$pattern" err
 }
 
-test_expect_success 'the affine and indirect workloads can be split' '
-    for workload in jacobi gemm nbody triad spmv; do
+test_expect_success 'the affine, indirect and atomic workloads can be split' '
+    for workload in jacobi gemm nbody triad spmv bfs montecarlo; do
         rhac-mapa --json "$RHAC_TEST_PROGRAMS/$workload" >report &&
             jq -e ".format == 1 and [.kernels[].reason] == [null]" report || return 1
     done
@@ -62,7 +62,8 @@ test_expect_success 'the text has demangled names, accesses and reasons' '
     grep -A2 axpy text | sed "s/cu:[0-9]*/cu:N/" >actual &&
     test_cmp expected actual &&
     grep -x "f: can be split" text &&
-    grep "^asserts: stays on one GPU: calls assert at .*: build with -DNDEBUG$" text
+    grep "^times: stays on one GPU: reads the GPU.s clock at .*: time it with events instead$" text &&
+    grep ": atomic smin of 4 bytes at &total$" text
 '
 
 test_expect_success 'the text has loops' '
@@ -86,8 +87,20 @@ test_expect_success '--prepare gives a profile, and PTX that ptxas takes' '
     "$NVCC" -arch=sm_90 -cubin -o box.cubin box.ptx
 '
 
+test_expect_success '--prepare lists variables and printf, and --check instruments' '
+    rhac-mapa --prepare=variables <debug.ptx >prepared &&
+    jq -e ".profile.prints == false and ([.profile.variables[].symbol] | sort) ==
+        [\"_ZZ9variablesE5steps\", \"scale\", \"total\"]" prepared &&
+    jq -r .ptx prepared >box.ptx &&
+    grep "const.*u64 total" box.ptx &&
+    rhac-mapa --prepare=variables --check <debug.ptx | jq -r .ptx >checked.ptx &&
+    ! cmp box.ptx checked.ptx &&
+    "$NVCC" -arch=sm_90 -cubin -o box.cubin checked.ptx &&
+    rhac-mapa --prepare=prints <debug.ptx | jq -e ".profile.prints and .profile.variables == []"
+'
+
 test_expect_success '--prepare answers with a reason, and status 0, where a kernel stays home' '
-    rhac-mapa --prepare=counts <debug.ptx >answers &&
+    rhac-mapa --prepare=appends <debug.ptx >answers &&
     rhac-mapa --prepare=absent <debug.ptx >>answers &&
     head -c 900 "$jacobi" | rhac-mapa --prepare=_Z5sweepPKfPfi >>answers &&
     rhac-mapa --prepare=k </dev/null >>answers &&
@@ -112,6 +125,7 @@ test_expect_success 'bad usage is refused, and --help explains' '
     refuses "bad option --jsno" --jsno program &&
     refuses "bad option -x" -x program &&
     refuses "--prepare needs a value" --prepare &&
+    refuses "--check needs --prepare" --check program &&
     refuses "takes no file" --prepare=f program &&
     rhac-mapa --help | grep "^Usage: rhac mapa"
 '

@@ -4,6 +4,7 @@
 
 __device__ int total;
 __constant__ float scale;
+__managed__ int shared_with_host;
 
 namespace physics
 {
@@ -15,6 +16,22 @@ template <typename T> __global__ void axpy(T a, const T *x, T *y, int n)
 }
 template __global__ void axpy<double>(double, const double *, double *, int);
 } // namespace physics
+
+// -G keeps these in local memory, and calls their methods.
+struct View {
+    float *data;
+    int stride;
+    __device__ float &operator[](int i) const
+    {
+        return data[i * stride];
+    }
+};
+
+template <typename F> __device__ void each(int n, F f)
+{
+    for (int i = blockIdx.x; i < n; i += gridDim.x)
+        f(i);
+}
 
 extern "C" {
 
@@ -59,9 +76,22 @@ __global__ void with_call(int *a)
     clear(a);
 }
 
-__global__ void counts(int *a)
+__global__ void views(View from, View to, int n)
 {
-    atomicAdd(a, 1); // home: counts: has an atomic operation on global memory
+    each(n, [&](int i) { to[i] = from[i]; });
+}
+
+__global__ void counts(unsigned *a, double *b)
+{
+    atomicAdd(a, 1);
+    atomicInc(a + 1, ~0u);
+    atomicMin(&total, 5);
+    atomicAdd(b, 0.5);
+}
+
+__global__ void appends(int *a)
+{
+    a[atomicAdd(a, 1)] = 0; // home: appends: uses the result of an atomic
 }
 
 __global__ void fences(int *a)
@@ -74,24 +104,41 @@ __global__ void polls(volatile int *a)
     a[1] = a[0]; // home: polls: has a volatile or ordered access to global memory
 }
 
-__global__ void device_variable(int *a)
+__global__ void variables(float *a)
 {
-    *a = total; // home: device_variable: uses the __device__ variable total
+    static const int steps[] = {1, 2, 3};
+    *a = total * scale + steps[threadIdx.x] + "text"[threadIdx.x];
 }
 
-__global__ void constant_variable(float *a)
+__global__ void leaks(int **a)
 {
-    *a = scale; // home: constant_variable: uses the __constant__ variable scale
+    *a = &total; // home: leaks: stores the address of a variable
+}
+
+__global__ void manages(int *a)
+{
+    *a = shared_with_host; // home: manages: uses the __managed__ variable shared_with_host
 }
 
 __global__ void prints(int *a)
 {
-    printf("%s\n", "text"); // home: prints: calls printf
+    printf("%5.2f%% %*d %lld %s %p%s\n", 1.5, 3, a[0], 1ll, a[1] ? "yes" : "no", a, "");
+    assert(a[2]);
 }
 
-__global__ void asserts(int *a)
+__global__ void prints_text(const char *a)
 {
-    assert(a); // home: asserts: calls assert
+    printf("%d %s\n", 1, a); // home: prints_text: prints a string that is no literal
+}
+
+__global__ void prints_format(const char *a)
+{
+    printf(a, 1); // home: prints_format: calls printf with a format that is no string literal
+}
+
+__global__ void prints_address()
+{
+    printf("%p\n", &total); // home: prints_address: prints the address of a variable
 }
 
 __global__ void chases(int **rows)

@@ -26,15 +26,37 @@ static struct place place_block(struct kernel *kernel, int block, struct place a
     return (struct place){(int)profile->scopes.count - 1, above.depth + 1};
 }
 
+/* Notes the integers that a read gives. builder_finish() keeps those that are worth inspecting. */
+static void add_indices(struct kernel *kernel, LLVMValueRef load)
+{
+    struct profile *profile = kernel->builder.profile;
+    int access = (int)profile->accesses.count - 1;
+    if (node_of(kernel, load) != NONE)
+        VEC_PUSH(profile->indices, (struct index){node_of(kernel, load), access, 0});
+    EACH_USE(use, load)
+    {
+        LLVMValueRef lane = LLVMGetUser(use);
+        if (LLVMIsAExtractElementInst(lane) && LLVMIsAConstantInt(LLVMGetOperand(lane, 1)) &&
+            LLVMGetInstructionParent(lane) == LLVMGetInstructionParent(load) &&
+            node_of(kernel, lane) != NONE)
+            VEC_PUSH(profile->indices,
+                     (struct index){node_of(kernel, lane), access,
+                                    constant_operand(lane, 1) * bits_of(lane) / 8});
+    }
+}
+
 static void add_access(struct kernel *kernel, LLVMValueRef instruction, int scope)
 {
-    struct memory_access access;
-    if (!describe_access(instruction, &access) || !is_global(kernel, &access))
+    struct memory_access found;
+    if (!describe_access(instruction, &found) || !is_global(kernel, &found))
         return;
-    int address = node_of(kernel, access.address);
-    VEC_PUSH(kernel->builder.profile->accesses,
-             (struct access){access.stored != NULL, access.bytes, address, scope,
-                             xstrdup(locate(kernel, instruction).text)});
+    struct access access = {found.stored != NULL, found.bytes, node_of(kernel, found.address),
+                            scope, xstrdup(locate(kernel, instruction).text)};
+    if (access.write)
+        access.style = style_of(instruction, &found);
+    VEC_PUSH(kernel->builder.profile->accesses, access);
+    if (!access.write)
+        add_indices(kernel, instruction);
 }
 
 /* Values are translated in order, used or not, so that no translation recurses far. */
@@ -57,11 +79,6 @@ static int build_profile(struct kernel *kernel)
 {
     struct profile *profile = kernel->builder.profile;
     const struct flow *flow = &kernel->flow;
-    const struct ptx_function *function = kernel->lifted->kernel;
-    for (size_t i = 0; i < function->parameter_count; i++)
-        VEC_PUSH(profile->parameters, (struct profile_parameter){function->parameters[i]->offset,
-                                                                 function->parameters[i]->size});
-
     struct place *places = xcalloc(flow->blocks.count, sizeof *places);
     kernel->reached = xcalloc(flow->blocks.count, sizeof *kernel->reached);
     VEC_PUSH(profile->scopes, (struct scope){NONE, NONE, NONE});
@@ -95,8 +112,27 @@ static int analyse(struct kernel *kernel)
         return fail(kernel->error,
                     "has a loop with several entries at %s: do not jump into a loop with goto",
                     locate(kernel, LLVMGetBasicBlockTerminator(intruder)).text);
+    if (list_arguments(kernel) < 0 || expand_printf(kernel) < 0 || promote_memory(kernel) < 0)
+        return -1;
+    simplify_atomics(kernel);
     find_sources(kernel);
-    return check_kernel(kernel) < 0 ? -1 : build_profile(kernel);
+    if (check_kernel(kernel) < 0)
+        return -1;
+    find_written_variables(kernel);
+    return build_profile(kernel);
+}
+
+static char *rewrite(const struct kernel *kernel, const char *name, bool check)
+{
+    VEC(const char *) indirect = {0};
+    VEC_EACH (variable, kernel->builder.profile->variables) {
+        if (!variable->constant)
+            VEC_PUSH(indirect, variable->symbol);
+    }
+    struct rewrite_options options = {indirect.at, indirect.count, check};
+    char *text = ptx_rewrite(kernel->module, name, &options, kernel->error);
+    VEC_FREE(indirect);
+    return text;
 }
 
 struct profile *profile_with_reason(const char *reason)
@@ -106,7 +142,8 @@ struct profile *profile_with_reason(const char *reason)
     return profile;
 }
 
-struct profile *analyse_kernel(const struct ptx_module *module, const char *name, char **rewritten)
+struct profile *analyse_kernel(const struct ptx_module *module, const char *name, bool check,
+                               char **rewritten)
 {
     struct error error;
     struct profile *profile = xcalloc(1, sizeof *profile);
@@ -114,8 +151,7 @@ struct profile *analyse_kernel(const struct ptx_module *module, const char *name
     LLVMContextRef context = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(context, true);
     kernel.lifted = lift_kernel(context, module, name, &error);
-    char *text =
-        kernel.lifted && analyse(&kernel) == 0 ? ptx_rewrite(module, name, NULL, &error) : NULL;
+    char *text = kernel.lifted && analyse(&kernel) == 0 ? rewrite(&kernel, name, check) : NULL;
 
     flow_release(&kernel.flow);
     map_clear(&kernel.sources, NULL);

@@ -1,51 +1,5 @@
 /* Exact footprints of the workloads, and of PTX that a compiler would seldom write. */
-#include <string.h>
-
-#include "mapa/analysis/testing.h"
-
-/* The pointer arguments. */
-#define P0 0x300000000000
-#define P1 0x310000000000
-#define P2 0x320000000000
-#define P3 0x330000000000
-#define P4 0x340000000000
-
-static struct footprint footprint;
-
-static struct touch reads(uint64_t start, uint64_t length)
-{
-    return (struct touch){region_span(start, length), TOUCH_READ};
-}
-
-static struct touch writes(uint64_t start, uint64_t length)
-{
-    return (struct touch){region_span(start, length), TOUCH_WRITE};
-}
-
-static struct touch reads_anywhere(uint64_t pointer)
-{
-    return (struct touch){region_span(pointer, 1), TOUCH_READ, true};
-}
-
-static struct profile *workload(const char *name, const char *kernel)
-{
-    struct ptx_module *module = load_module(name);
-    struct profile *profile = profile_of(module, kernel);
-    ptx_module_destroy(module);
-    return profile;
-}
-
-/* For `count` blocks from `first` along one axis. */
-static void evaluate(const struct profile *profile, const struct launch *launch, int axis,
-                     uint32_t first, uint32_t count)
-{
-    struct error error;
-    struct box box = {.count = {launch->grid[0], launch->grid[1], launch->grid[2]}};
-    box.first[axis] = first;
-    box.count[axis] = count;
-    if (footprint_evaluate(profile, launch, &box, &footprint, &error) < 0)
-        fail_msg("%s\n", error.text);
-}
+#include "mapa/analysis/cases.h"
 
 static void jacobi_has_one_halo_row_each_side(void **state)
 {
@@ -66,7 +20,7 @@ static void jacobi_has_one_halo_row_each_side(void **state)
     evaluate(profile, &launch, 0, 4, 4);
     assert_touches(&footprint, {{P0 + 512, 512, row, 1000}, TOUCH_READ},
                    {{P0 + row + 508, 520, row, 998}, TOUCH_READ},
-                   {{P1 + row + 512, 512, row, 998}, TOUCH_WRITE});
+                   {{P1 + row + 512, 512, row, 998}, TOUCH_WRITE, .style.unit = 4});
     profile_destroy(profile);
 }
 
@@ -81,7 +35,7 @@ static void gemm_has_its_rows_and_all_of_b(void **state)
                    writes(P2 + 80 * row, 20 * row));
     evaluate(profile, &launch, 0, 5, 2);
     assert_touches(&footprint, reads(P0, 100 * row), {{P1 + 320, 80, row, 100}, TOUCH_READ},
-                   {{P2 + 320, 80, row, 100}, TOUCH_WRITE});
+                   {{P2 + 320, 80, row, 100}, TOUCH_WRITE, .style.unit = 4});
     profile_destroy(profile);
 }
 
@@ -108,13 +62,15 @@ static void triad_is_strided_and_stops_at_the_end(void **state)
     struct launch launch = {{1056, 1, 1}, {256, 1, 1}, 0, sizeof arguments, arguments};
     struct profile *profile = workload("triad", "_Z5triadPdPKdS1_m");
     evaluate(profile, &launch, 0, 100, 300);
-    assert_touches(&footprint, {{P0 + 100 * block, 300 * block, grid, 4}, TOUCH_WRITE},
+    assert_touches(&footprint,
+                   {{P0 + 100 * block, 300 * block, grid, 4}, TOUCH_WRITE, .style.unit = 8},
                    {{P1 + 100 * block, 300 * block, grid, 4}, TOUCH_READ});
     const uint64_t last = 3 * grid + 700 * block;
     evaluate(profile, &launch, 0, 700, 300);
-    assert_touches(&footprint, {{P0 + 700 * block, 300 * block, grid, 3}, TOUCH_WRITE},
-                   {{P1 + 700 * block, 300 * block, grid, 3}, TOUCH_READ},
-                   writes(P0 + last, 8000000 - last), reads(P1 + last, 8000000 - last));
+    assert_touches(
+        &footprint, {{P0 + 700 * block, 300 * block, grid, 3}, TOUCH_WRITE, .style.unit = 8},
+        {{P1 + 700 * block, 300 * block, grid, 3}, TOUCH_READ},
+        changes(P0 + last, 8000000 - last, WRITE_STORE, 8), reads(P1 + last, 8000000 - last));
     profile_destroy(profile);
 }
 
@@ -128,6 +84,47 @@ static void spmv_reads_anywhere_in_three_arrays(void **state)
     assert_touches(&footprint, reads(P0 + 10240, 10244), reads_anywhere(P1), reads_anywhere(P2),
                    reads_anywhere(P3), writes(P4 + 10240, 10240));
     profile_destroy(profile);
+}
+
+static int questions;
+
+/* Rows of 8 entries, whose columns lie within 256 of the diagonal. */
+static bool banded_bounds(struct inspector *self, const struct index_array *array, int64_t *low,
+                          int64_t *high)
+{
+    (void)self;
+    struct region region = array->region;
+    bool starts = region.start < P1;
+    int64_t first = (int64_t)(region.start - (starts ? P0 : P1)) / 4;
+    int64_t last = first + (int64_t)region.length / 4 - 1;
+    assert_true(region.count == 1 && region.start < P2 && array->unit == 4 && array->is_signed);
+    *low = starts ? 8 * first : first / 8 - 256;
+    *high = starts ? 8 * last : last / 8 + 256;
+    questions++;
+    return true;
+}
+
+static void an_inspector_narrows_spmv_to_its_share_and_band(void **state)
+{
+    (void)state;
+    static const char *const builds[] = {"spmv", "spmv-debug"};
+    const uint64_t arguments[] = {P0, P1, P2, P3, P4, 40000000}, first = 2560, rows = 25600000;
+    struct launch launch = {{156250, 1, 1}, {256, 1, 1}, 0, sizeof arguments, arguments};
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        struct profile *profile = workload(builds[i], "_Z8multiplyPKiS0_PKjS2_Pji");
+        questions = 0;
+        footprint.inspector = &(struct inspector){banded_bounds};
+        evaluate(profile, &launch, 0, first / 256, rows / 256);
+        footprint.inspector = NULL;
+        assert_touches(&footprint, reads(P0 + 4 * first, 4 * rows + 4),
+                       reads(P1 + 32 * first, 32 * rows), reads(P2 + 32 * first, 32 * rows),
+                       reads(P3 + 4 * (first - 256), 4 * (rows + 512)),
+                       writes(P4 + 4 * first, 4 * rows));
+        assert_int_equal(questions, 2);
+        /* An entry takes 6 instructions, or 25 with -G. */
+        assert_in_range(footprint.work / (8.0 * (double)rows), 6, 50);
+        profile_destroy(profile);
+    }
 }
 
 static void a_flattened_cube_has_one_halo_plane_each_side(void **state)
@@ -144,28 +141,6 @@ static void a_flattened_cube_has_one_halo_plane_each_side(void **state)
     profile_destroy(profile);
 }
 
-/* The body finds a pointer in %a and the block's index in %b. */
-static struct profile *from_body(const char *before, const char *body)
-{
-    char *text = xasprintf(".version 8.0\n.target sm_90\n.address_size 64\n%s\n"
-                           ".entry k(.param .u64 p) {\n"
-                           ".reg .b64 %%a, %%d<4>; .reg .b32 %%b, %%r<4>; .reg .pred %%p<4>;\n"
-                           "ld.param.u64 %%a, [p]; mov.u32 %%b, %%ctaid.x;\n%s\nret; }\n",
-                           before, body);
-    struct ptx_module *module = parse_or_fail(text);
-    struct profile *profile = profile_of(module, "k");
-    ptx_module_destroy(module);
-    free(text);
-    return profile;
-}
-
-static void evaluate_block(struct profile *profile, uint32_t block)
-{
-    const uint64_t pointer = P0;
-    evaluate(profile, &(struct launch){{8, 1, 1}, {1, 1, 1}, 0, 8, &pointer}, 0, block, 1);
-    profile_destroy(profile);
-}
-
 static void dead_loads_and_stores_count(void **state)
 {
     (void)state;
@@ -174,6 +149,11 @@ static void dead_loads_and_stores_count(void **state)
                              "ld.global.u32 %r1, [%a+100]; st.global.u32 [%a+100], %r1;"),
                    0);
     assert_touches(&footprint, reads(P0, 4), writes(P0 + 100, 4), reads(P0 + 200, 4));
+}
+
+static struct touch writes_byte(uint64_t address)
+{
+    return changes(address, 1, WRITE_STORE, 1);
 }
 
 static void predicates_and_jump_tables_guard(void **state)
@@ -185,11 +165,11 @@ static void predicates_and_jump_tables_guard(void **state)
                                "B: st.global.u8 [%a+10], 0;"
                                "C: st.global.u8 [%a+20], 0;";
     evaluate_block(from_body("", body), 1);
-    assert_touches(&footprint, writes(P0 + 10, 1), writes(P0 + 20, 1));
+    assert_touches(&footprint, writes_byte(P0 + 10), writes_byte(P0 + 20));
     evaluate_block(from_body("", body), 2);
-    assert_touches(&footprint, writes(P0, 1), writes(P0 + 100, 1));
+    assert_touches(&footprint, writes_byte(P0), writes_byte(P0 + 100));
     evaluate_block(from_body("", body), 3);
-    assert_touches(&footprint, writes(P0 + 20, 1), writes(P0 + 100, 1));
+    assert_touches(&footprint, writes_byte(P0 + 20), writes_byte(P0 + 100));
 }
 
 static void generic_addresses_of_private_memory_are_left_out(void **state)
@@ -225,7 +205,6 @@ static void odd_kernels_stay_home(void **state)
          "has a loop with several entries at PTX line 8"},
         {"", "st.global.u32 [4096], 1;", "uses an address that comes from no pointer argument"},
         {"", "ld.acquire.gpu.global.u32 %r0, [%a];", "has a volatile or ordered access"},
-        {"", "red.add.u32 [%a], 1;", "has an atomic operation on global memory"},
         {"", "mov.u32 %r0, %smid; st.u32 [%a], %r0;", "asks which multiprocessor"},
         {shared,
          "cvta.shared.u64 %d0, s; setp.eq.u32 %p0, %b, 1; selp.b64 %d0, %d0, %a, %p0;"
@@ -236,15 +215,9 @@ static void odd_kernels_stay_home(void **state)
          "st.u32 [%d0], 1;",
          "uses a pointer that may be to global memory or to another kind"},
         {table, "mov.u64 %d0, $str; st.global.u8 [%d0], 1;", "uses a pointer that may be"},
-        {table, "cvta.global.u64 %d0, $str; st.u64 [%a], %d0;", "stores the address of a string"},
+        {table, "cvta.global.u64 %d0, $str; st.u64 [%a], %d0;", "stores the address of a variable"},
     };
-    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-        struct profile *profile = from_body(kernels[i][0], kernels[i][1]);
-        const char *reason = profile_reason(profile);
-        if (!reason || strncmp(reason, kernels[i][2], strlen(kernels[i][2])) != 0)
-            fail_msg("kernel %zu: %s\n", i, reason ? reason : "no reason");
-        profile_destroy(profile);
-    }
+    check_reasons(kernels, COUNT_OF(kernels));
 }
 
 int main(void)
@@ -255,6 +228,7 @@ int main(void)
         cmocka_unit_test(nbody_has_its_bodies_and_all_positions),
         cmocka_unit_test(triad_is_strided_and_stops_at_the_end),
         cmocka_unit_test(spmv_reads_anywhere_in_three_arrays),
+        cmocka_unit_test(an_inspector_narrows_spmv_to_its_share_and_band),
         cmocka_unit_test(a_flattened_cube_has_one_halo_plane_each_side),
         cmocka_unit_test(dead_loads_and_stores_count),
         cmocka_unit_test(predicates_and_jump_tables_guard),

@@ -196,6 +196,8 @@ static void drop_nodes(struct profile *profile)
     VEC(int *) roots = {0};
     VEC_EACH (access, profile->accesses)
         VEC_PUSH(roots, &access->address);
+    VEC_EACH (index, profile->indices)
+        VEC_PUSH(roots, &index->node);
     VEC_EACH (loop, profile->loops)
         VEC_PUSH(roots, &loop->repeat);
     VEC_EACH (scope, profile->scopes) {
@@ -232,5 +234,6 @@ void builder_finish(struct builder *builder)
 {
     map_clear(&builder->known, free);
     drop_scopes(builder->profile);
+    choose_indices(builder->profile);
     drop_nodes(builder->profile);
 }

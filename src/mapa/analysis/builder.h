@@ -21,5 +21,8 @@ int build_select(struct builder *builder, int condition, int a, int b);
 
 bool is_constant_node(const struct builder *builder, int node, int64_t value);
 
+/* indices.c: drops the indices whose bounds would narrow nothing, and gives the rest a sign. */
+void choose_indices(struct profile *profile);
+
 /* Drops the scopes and nodes that neither an access nor a loop needs. It ends the building. */
 void builder_finish(struct builder *builder);

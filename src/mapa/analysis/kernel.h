@@ -11,11 +11,17 @@ enum source {
     SOURCE_ZERO = 1 << 0,
     SOURCE_NUMBER = 1 << 1,
     SOURCE_ARGUMENT = 1 << 2, /* made from a 64-bit argument, so perhaps a global pointer */
-    SOURCE_LOADED = 1 << 3,   /* 64 bits from memory, plus an offset */
-    SOURCE_PRIVATE = 1 << 4,  /* an address in memory that every rank has for itself */
-    SOURCE_UNCLEAR = 1 << 5,  /* made from such an address in some other way */
-    SOURCE_VARIABLE = 1 << 6, /* besides: it depends on where a global or constant variable is */
+    SOURCE_STAND_IN = 1 << 3, /* an address in a __device__ variable, which ranks share */
+    SOURCE_LOADED = 1 << 4,   /* 64 bits from memory, plus an offset */
+    SOURCE_PRIVATE = 1 << 5,  /* an address in memory that every rank has for itself */
+    SOURCE_UNCLEAR = 1 << 6,  /* made from a private or a variable's address in some other way */
 };
+
+/*
+ * Besides, these bits say that it depends on where some global or constant variables are. Each
+ * variable sets its number in one half and the complement in the other, so that a union is an or.
+ */
+#define SOURCE_VARIABLES 0xffffff00u
 
 struct kernel {
     const struct ptx_module *module;
@@ -44,8 +50,21 @@ static inline uint64_t constant_operand(LLVMValueRef instruction, int index)
     return LLVMConstIntGetZExtValue(LLVMGetOperand(instruction, index));
 }
 
+#define EACH_USE(use, value) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+    for (LLVMUseRef use = LLVMGetFirstUse(value); use; (use) = LLVMGetNextUse(use))
+
+typedef VEC(LLVMValueRef) value_list;
+
 /* prepare.c: inlines all calls and puts registers into SSA form. No access is added or lost. */
 int prepare_module(struct kernel *kernel);
+
+int run_passes(struct kernel *kernel, const char *passes);
+
+/* The instructions of the blocks that can be reached, in order. The caller frees the list. */
+value_list list_instructions(const struct kernel *kernel);
+
+/* A builder for code that goes before an instruction, and comes from the same line. */
+LLVMBuilderRef builder_before(LLVMValueRef instruction);
 
 /* Whether an access is volatile in the PTX. */
 bool is_volatile(LLVMValueRef access);
@@ -53,6 +72,9 @@ bool is_volatile(LLVMValueRef access);
 /* sources.c */
 void find_sources(struct kernel *kernel);
 unsigned sources_of(const struct kernel *kernel, LLVMValueRef value);
+
+/* Whether two sets are both of addresses in one and the same variable. */
+bool in_same_variable(unsigned a, unsigned b);
 
 /* memory.c */
 
@@ -73,9 +95,54 @@ bool is_global(const struct kernel *kernel, const struct memory_access *access);
 /* The size of a type in bytes. */
 uint32_t size_of_type(LLVMTypeRef type);
 
+/* The integer that a pointer was made from, or NULL. */
+LLVMValueRef address_in(LLVMValueRef pointer);
+
+/* variables.c */
+
+/* Compilers make these for strings, array initialisers and libdevice. The host cannot name them. */
+bool is_compiler_table(const struct ptx_variable *variable);
+
+/* Gives the profile its parameters, and its variables with their slots. */
+int list_arguments(struct kernel *kernel);
+
+/* The variable that a call of rhac.variable names, and its entry in the profile or NULL. */
+const struct ptx_variable *variable_of(const struct kernel *kernel, LLVMValueRef call);
+struct profile_variable *listed_variable(const struct kernel *kernel, LLVMValueRef call);
+
+void find_written_variables(struct kernel *kernel);
+
+/* Fails if the instruction lets a variable's address, which differs between GPUs, be seen. */
+int check_escape(struct kernel *kernel, LLVMValueRef instruction);
+
+/* atomics.c */
+
+/* Turns each atomicInc and atomicDec that never wraps early into an addition. */
+void simplify_atomics(struct kernel *kernel);
+
+/* Fails if an atomic on global memory cannot run on a private copy. */
+int check_atomic(struct kernel *kernel, LLVMValueRef atomic);
+
+/* For a store, or an atomic that passed that check. */
+struct write_style style_of(LLVMValueRef instruction, const struct memory_access *access);
+
+/* printf.c */
+
+/* Makes each printf load the arguments that its format names, and pass each to a marker. */
+int expand_printf(struct kernel *kernel);
+bool is_print_marker(LLVMValueRef instruction);
+
+/* Fails if a marker or an assert is given a string that is no literal. */
+int check_strings(struct kernel *kernel, LLVMValueRef call);
+
+/* promote.c: turns what lies at fixed places in local and constant memory into plain values. */
+int promote_memory(struct kernel *kernel);
+
 /* refusals.c: fails, with the reason, if the kernel does something that keeps it at home. */
 int check_kernel(struct kernel *kernel);
 
+/* Fails with "WHAT at LINE: ADVICE". The advice may be NULL. */
+int refuse(struct kernel *kernel, LLVMValueRef instruction, const char *what, const char *advice);
 struct ptx_location locate(const struct kernel *kernel, LLVMValueRef instruction);
 
 /* values.c: the node of a value, or NONE if it is no integer of up to 64 bits. */

@@ -20,8 +20,7 @@ uint32_t size_of_type(LLVMTypeRef type)
     }
 }
 
-/* The integer that a pointer was made from, or NULL. */
-static LLVMValueRef address_in(LLVMValueRef pointer)
+LLVMValueRef address_in(LLVMValueRef pointer)
 {
     if (LLVMIsAConstantPointerNull(pointer))
         return LLVMConstNull(LLVMInt64TypeInContext(LLVMGetTypeContext(LLVMTypeOf(pointer))));

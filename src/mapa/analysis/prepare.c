@@ -102,17 +102,37 @@ int prepare_module(struct kernel *kernel)
     struct map seen = {0};
     bool usable = visit_function(kernel, &seen, LLVMGetNamedFunction(module, LIFT_KERNEL), 0);
     map_clear(&seen, free);
-    if (!usable)
-        return -1;
+    return usable ? run_passes(kernel, "function(sroa),always-inline,function(sroa)") : -1;
+}
 
+value_list list_instructions(const struct kernel *kernel)
+{
+    value_list list = {0};
+    VEC_EACH (block, kernel->flow.blocks) {
+        EACH_INSTRUCTION(instruction, block->llvm)
+        {
+            VEC_PUSH(list, instruction);
+        }
+    }
+    return list;
+}
+
+LLVMBuilderRef builder_before(LLVMValueRef instruction)
+{
+    LLVMBuilderRef b = LLVMCreateBuilderInContext(LLVMGetTypeContext(LLVMTypeOf(instruction)));
+    LLVMPositionBuilderBefore(b, instruction);
+    return b;
+}
+
+int run_passes(struct kernel *kernel, const char *passes)
+{
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef failure =
-        LLVMRunPasses(module, "function(sroa),always-inline,function(sroa)", NULL, options);
+    LLVMErrorRef failure = LLVMRunPasses(kernel->lifted->module, passes, NULL, options);
     LLVMDisposePassBuilderOptions(options);
     if (!failure)
         return 0;
     char *message = LLVMGetErrorMessage(failure);
-    fail(kernel->error, "LLVM could not inline its calls: %s", message);
+    fail(kernel->error, "LLVM could not prepare it: %s", message);
     LLVMDisposeErrorMessage(message);
     return -1;
 }

@@ -1,6 +1,4 @@
 /* What keeps a kernel at home. Each reason reads on from the kernel's name. */
-#include <string.h>
-
 #include "mapa/analysis/kernel.h"
 
 struct ptx_location locate(const struct kernel *kernel, LLVMValueRef instruction)
@@ -9,37 +7,25 @@ struct ptx_location locate(const struct kernel *kernel, LLVMValueRef instruction
     return origin ? ptx_locate(kernel->module, origin) : (struct ptx_location){"an unknown line"};
 }
 
-static int refuse(struct kernel *kernel, LLVMValueRef instruction, const char *what,
-                  const char *advice)
+int refuse(struct kernel *kernel, LLVMValueRef instruction, const char *what, const char *advice)
 {
     return fail(kernel->error, "%s at %s%s%s", what, locate(kernel, instruction).text,
                 advice ? ": " : "", advice ? advice : "");
 }
 
-/* Compilers make these for strings, array initialisers and libdevice. The host cannot name them. */
-static bool is_compiler_table(const struct ptx_variable *variable)
-{
-    static const char *const prefixes[] = {"__cudart_", "$str", "__const_$", "__const__Z",
-                                           "__unnamed_"};
-    if (variable->external || variable->managed || variable->relocation_count ||
-        !variable->initial_size)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (strncmp(variable->name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    }
-    return false;
-}
-
 static int check_variable(struct kernel *kernel, LLVMValueRef call)
 {
-    const struct ptx_variable *variable = kernel->module->variables[constant_operand(call, 0)];
-    if (variable->space == PTX_SHARED || is_compiler_table(variable))
-        return 0;
-    const char *kind = variable->space == PTX_CONST ? "__constant__" : "__device__";
-    return fail(kernel->error, "uses the %s variable %.200s at %s: pass it as an argument",
-                variable->managed ? "__managed__" : kind, variable->name,
-                locate(kernel, call).text);
+    const struct ptx_variable *variable = variable_of(kernel, call);
+    if (variable->managed)
+        return fail(kernel->error,
+                    "uses the __managed__ variable %.200s at %s: use cudaMallocManaged instead",
+                    variable->name, locate(kernel, call).text);
+    if (variable->relocation_count)
+        return fail(kernel->error,
+                    "uses %.200s, which is initialised with an address, at %s: the address differs "
+                    "between GPUs, so store an index",
+                    variable->name, locate(kernel, call).text);
+    return 0;
 }
 
 /* An intrinsic that is given no pointer to memory computes a value, or copies registers. */
@@ -57,6 +43,8 @@ static int check_call(struct kernel *kernel, LLVMValueRef call)
 {
     if (!LLVMIsACallInst(call))
         return 0;
+    if (is_print_marker(call))
+        return check_strings(kernel, call);
     switch (lift_call_of(call)) {
     case LIFT_SPECIAL:
         if (constant_operand(call, 0) < LIFT_SMID)
@@ -65,14 +53,15 @@ static int check_call(struct kernel *kernel, LLVMValueRef call)
     case LIFT_VARIABLE:
         return check_variable(kernel, call);
     case LIFT_FENCE:
+        if (constant_operand(call, 0) == LIFT_SCOPE_BLOCK)
+            return 0;
         return refuse(kernel, call, "has a memory fence",
                       "let blocks exchange data between launches instead");
     case LIFT_CLOCK:
         return refuse(kernel, call, "reads the GPU's clock", "time it with events instead");
-    case LIFT_PRINTF:
-        return refuse(kernel, call, "calls printf", "print from the host");
     case LIFT_ASSERT:
-        return refuse(kernel, call, "calls assert", "build with -DNDEBUG");
+        return check_strings(kernel, call);
+    case LIFT_PRINTF:
     case LIFT_LOCAL:
     case LIFT_TO_GENERIC:
     case LIFT_FROM_GENERIC:
@@ -100,12 +89,11 @@ static int check_global(struct kernel *kernel, LLVMValueRef instruction,
         return refuse(kernel, instruction, "uses a pointer or 64-bit offset loaded from memory",
                       kernel->module->debug ? "build without -G, or pass the pointer as an argument"
                                             : "pass the pointer as an argument");
-    if (!(sources & SOURCE_ARGUMENT))
+    if (!(sources & (SOURCE_ARGUMENT | SOURCE_STAND_IN)))
         return refuse(kernel, instruction, "uses an address that comes from no pointer argument",
                       "pass the pointer as an argument");
     if (access->atomic)
-        return refuse(kernel, instruction, "has an atomic operation on global memory",
-                      "write one result per block, and combine them in another kernel");
+        return check_atomic(kernel, instruction);
     if (is_volatile(instruction))
         return refuse(kernel, instruction, "has a volatile or ordered access to global memory",
                       "let blocks exchange data between launches instead");
@@ -117,20 +105,17 @@ static int check_access(struct kernel *kernel, LLVMValueRef instruction)
     struct memory_access access;
     if (!describe_access(instruction, &access))
         return 0;
-    if (access.stored && (sources_of(kernel, access.stored) & SOURCE_VARIABLE))
-        return refuse(kernel, instruction, "stores the address of a string or table",
-                      "it differs between GPUs, so store an index");
     if (access.space != PTX_GLOBAL && access.space != PTX_GENERIC)
         return 0;
     if (!access.address || bits_of(access.address) != 64 || !access.bytes)
         return refuse(kernel, instruction, "has a memory access of an unknown form", NULL);
 
-    unsigned sources = sources_of(kernel, access.address) & ~SOURCE_ZERO;
-    if (sources == (SOURCE_PRIVATE | SOURCE_VARIABLE) && !access.stored)
+    unsigned sources = sources_of(kernel, access.address) & ~(SOURCE_ZERO | SOURCE_VARIABLES);
+    bool in_variable = sources_of(kernel, access.address) & SOURCE_VARIABLES;
+    if (sources == SOURCE_PRIVATE && (in_variable ? !access.stored : access.space == PTX_GENERIC))
         return 0;
-    if (sources == SOURCE_PRIVATE && access.space == PTX_GENERIC)
-        return 0;
-    if (sources & (SOURCE_PRIVATE | SOURCE_UNCLEAR | SOURCE_VARIABLE))
+    if ((sources & (SOURCE_PRIVATE | SOURCE_UNCLEAR)) ||
+        (in_variable && !(sources & (SOURCE_STAND_IN | SOURCE_LOADED))))
         return refuse(kernel, instruction,
                       "uses a pointer that may be to global memory or to another kind",
                       "give each kind of memory its own pointer");
@@ -151,6 +136,8 @@ static int check_each(struct kernel *kernel, int (*check)(struct kernel *, LLVMV
 
 int check_kernel(struct kernel *kernel)
 {
-    /* Calls come first: printf is a better reason than the strings that it stores. */
-    return check_each(kernel, check_call) < 0 ? -1 : check_each(kernel, check_access);
+    /* A call is a better reason than what it stores, and an escape than the pointer it leaves. */
+    if (check_each(kernel, check_call) < 0 || check_each(kernel, check_escape) < 0)
+        return -1;
+    return check_each(kernel, check_access);
 }

@@ -33,7 +33,7 @@ static inline struct ptx_module *load_module(const char *name)
 static inline struct profile *profile_of(const struct ptx_module *module, const char *kernel)
 {
     char *rewritten;
-    struct profile *profile = reloaded(analyse_kernel(module, kernel, &rewritten));
+    struct profile *profile = reloaded(analyse_kernel(module, kernel, false, &rewritten));
     assert_true(!rewritten != !profile_reason(profile));
     free(rewritten);
     return profile;

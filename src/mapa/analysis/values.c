@@ -63,7 +63,7 @@ static int argument_bits(struct kernel *kernel, LLVMValueRef value, uint64_t ski
     int address = node_of(kernel, access.address);
     struct node offset = kernel->builder.profile->nodes.at[address];
     if (offset.op != OP_CONST || offset.value < 0 ||
-        offset.value + skip + bits / 8 > kernel->lifted->kernel->parameter_bytes)
+        offset.value + skip + bits / 8 > profile_argument_bytes(kernel->builder.profile))
         return NONE;
     return build_leaf(&kernel->builder, OP_ARG, bits, (int64_t)(offset.value + skip));
 }
@@ -110,6 +110,10 @@ static int call_value(struct kernel *kernel, LLVMValueRef call)
     if (which == LIFT_SPECIAL && constant_operand(call, 0) < 3 * COUNT_OF(specials))
         return build_leaf(&kernel->builder, specials[constant_operand(call, 0) / 3], 32,
                           (int64_t)constant_operand(call, 0) % 3);
+    const struct profile_variable *variable =
+        which == LIFT_VARIABLE ? listed_variable(kernel, call) : NULL;
+    if (variable && !variable->constant)
+        return build_leaf(&kernel->builder, OP_ARG, 64, variable->slot.offset);
     if (which == LIFT_TO_GENERIC || which == LIFT_FROM_GENERIC)
         return constant_operand(call, 0) == PTX_GLOBAL ? operand(kernel, call, 1) : NONE;
     return LLVMIsAIntrinsicInst(call) ? intrinsic(kernel, call) : NONE;

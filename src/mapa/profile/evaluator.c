@@ -192,5 +192,8 @@ struct form variable_for(struct evaluator *e, int node, struct range range, unsi
 
 struct form unknown_value(struct evaluator *e, int node)
 {
+    const struct answer *answer = answer_for(e, node);
+    if (answer)
+        return variable_for(e, node, answer->range, 0);
     return variable_for(e, node, RANGE_ALL, VARIABLE_LOOSE);
 }

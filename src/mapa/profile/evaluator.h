@@ -48,9 +48,22 @@ struct counter {
     wide looseness; /* 0 if the bound is as tight as the loop's condition */
 };
 
+/* What an inspector said of an index: it is congruent to a number in the range. */
+struct answer {
+    struct range range;
+    uint64_t elements; /* that the box may load it from; 0 if there is no answer */
+};
+
+/* Starts as all zeros. */
+struct inspection {
+    struct answer *answers; /* by node */
+    struct answer *rows;    /* by loop: for one that runs from one index to another, the first */
+};
+
 struct evaluator {
     const struct profile *profile;
     const struct launch *launch;
+    const struct inspection *inspection;
     struct facts facts;
     struct cases cases;
 
@@ -75,6 +88,12 @@ struct evaluator_mark {
 static inline const struct node *node_at(const struct evaluator *e, int node)
 {
     return &e->profile->nodes.at[node];
+}
+
+static inline const struct answer *answer_for(const struct evaluator *e, int node)
+{
+    const struct answer *answers = e->inspection->answers;
+    return answers && answers[node].elements ? &answers[node] : NULL;
 }
 
 /* evaluator.c: the state, and going between forms and numbers */

@@ -113,13 +113,54 @@ static bool progression_of(struct search *search, int node, struct progression *
     }
 }
 
+/*
+ * The numbers that a node made of indices can be in any iteration. The facts do not tell, since
+ * they are about the current one.
+ */
+static bool steady_range(struct search *search, int node, bool is_signed, struct range *range)
+{
+    struct evaluator *e = search->e;
+    const struct node *n = node_at(e, node);
+    struct range other;
+    if (++search->visits > MAX_VISITS)
+        return false;
+    if (node_is_invariant(n, search->loop)) {
+        struct form number = number_of(e, node, is_signed);
+        *range = facts_range(&e->facts, &number);
+    } else if (answer_for(e, node)) {
+        *range = answer_for(e, node)->range;
+    } else if (n->op == OP_ZEXT || n->op == OP_SEXT) {
+        if (!steady_range(search, n->of[0], n->op == OP_SEXT, range))
+            return false;
+    } else if (n->op == OP_ADD && steady_range(search, n->of[0], is_signed, range) &&
+               steady_range(search, n->of[1], is_signed, &other)) {
+        *range = (struct range){range->lo + other.lo, range->hi + other.hi};
+    } else {
+        return false;
+    }
+    return range_within(*range, window(n->bits, is_signed));
+}
+
+/* One side of a comparison. A bound that is loaded anew in each iteration counts as its extreme. */
+static bool side_progression(struct search *search, int node, bool is_signed, bool is_high,
+                             struct progression *result)
+{
+    struct range range;
+    if (number_progression(search, node, is_signed, result))
+        return true;
+    if (!search->e->inspection->answers || !steady_range(search, node, is_signed, &range))
+        return false;
+    *result = (struct progression){form_constant(is_high ? range.hi : range.lo), 0};
+    return true;
+}
+
 /* The loop repeats only while low + gap <= high. */
 static bool limit_by_order(struct search *search, int low, int high, int gap, bool is_signed)
 {
     struct limit *limit = &search->limits[search->count];
     struct progression a, b;
-    if (!number_progression(search, low, is_signed, &a) ||
-        !number_progression(search, high, is_signed, &b) ||
+    if (!side_progression(search, low, is_signed, false, &a) ||
+        !side_progression(search, high, is_signed, true, &b) ||
         __builtin_sub_overflow(a.step, b.step, &limit->gain) || limit->gain <= 0 ||
         !form_combine(&limit->room, &b.start, 1, &a.start, -1))
         return false;

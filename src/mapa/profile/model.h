@@ -9,12 +9,14 @@
 #include <stdbool.h>
 
 #include "common/alloc.h"
+#include "common/region.h"
 #include "mapa/profile/profile.h"
 
 #define PROFILE_FORMAT 1
 #define PROFILE_MAX_ITEMS (1 << 20) /* in each list */
 #define PROFILE_MAX_NESTING 256     /* of scopes */
 #define PROFILE_MAX_ACCESS 4096     /* bytes */
+#define PROFILE_MAX_INDICES 1024
 
 enum { NONE = -1 };
 
@@ -90,7 +92,15 @@ struct access {
     uint32_t bytes;
     int address, scope;
     char *source;
+    struct write_style style;
     int next_in_scope; /* set by profile_from_json() */
+};
+
+/* An unknown that is loaded by a read, so that an inspector can bound it. */
+struct index {
+    int node, access;
+    uint32_t offset; /* in the bytes that the access reads */
+    bool is_signed;
 };
 
 struct profile {
@@ -102,7 +112,14 @@ struct profile {
     VEC(struct loop) loops;
     VEC(struct scope) scopes;
     VEC(struct access) accesses;
+    VEC(struct index) indices;
 };
+
+/* The "kind" of a write, by its enum write_op. */
+extern const char *const write_names[WRITE_OPS];
+
+/* Where the last parameter or slot ends. */
+uint32_t profile_argument_bytes(const struct profile *profile);
 
 /* Appends a node whose operands exist, sets its latest_loop, and returns its index. */
 int profile_add_node(struct profile *profile, struct node node);

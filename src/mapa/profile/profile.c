@@ -36,6 +36,23 @@ const struct op_info op_table[OP_COUNT] = {
     [OP_SELECT] = {"select", 3},
 };
 
+const char *const write_names[WRITE_OPS] = {
+    [WRITE_STORE] = "write",    [WRITE_ADD] = "add",   [WRITE_XOR] = "xor",
+    [WRITE_FLOAT_ADD] = "fadd", [WRITE_AND] = "and",   [WRITE_OR] = "or",
+    [WRITE_SMIN] = "smin",      [WRITE_SMAX] = "smax", [WRITE_UMIN] = "umin",
+    [WRITE_UMAX] = "umax",
+};
+
+uint32_t profile_argument_bytes(const struct profile *profile)
+{
+    struct profile_parameter last = {0};
+    if (profile->variables.count)
+        last = VEC_LAST(profile->variables).slot;
+    else if (profile->parameters.count)
+        last = VEC_LAST(profile->parameters);
+    return last.offset + last.size;
+}
+
 int profile_add_node(struct profile *profile, struct node node)
 {
     node.latest_loop = node.op == OP_COUNTER || node.op == OP_UNKNOWN ? (int)node.value : NONE;
@@ -54,6 +71,10 @@ void profile_destroy(struct profile *profile)
         return;
     VEC_EACH (access, profile->accesses)
         free(access->source);
+    VEC_EACH (variable, profile->variables)
+        free(variable->symbol);
+    VEC_FREE(profile->variables);
+    VEC_FREE(profile->indices);
     VEC_FREE(profile->parameters);
     VEC_FREE(profile->nodes);
     VEC_FREE(profile->loops);

@@ -56,6 +56,12 @@ static const char *get_text(struct reader *reader, const json_t *object, const c
     return text ? text : "";
 }
 
+static bool get_flag(struct reader *reader, const json_t *object, const char *key)
+{
+    require(reader, json_is_boolean(json_object_get(object, key)), key);
+    return json_is_true(json_object_get(object, key));
+}
+
 static void read_parameter(struct reader *reader, const json_t *json)
 {
     struct profile_parameter parameter;
@@ -63,6 +69,20 @@ static void read_parameter(struct reader *reader, const json_t *json)
     parameter.size = get_integer(reader, json, "size", 0, INT32_MAX);
     reader->argument_bytes = (int64_t)parameter.offset + parameter.size;
     VEC_PUSH(reader->profile->parameters, parameter);
+}
+
+static void read_variable(struct reader *reader, const json_t *json)
+{
+    struct profile_variable variable = {.symbol = xstrdup(get_text(reader, json, "symbol"))};
+    variable.constant = get_flag(reader, json, "constant");
+    variable.written = get_flag(reader, json, "written");
+    require(reader, !variable.constant || !variable.written, "written");
+    variable.size = get_integer(reader, json, "size", 0, variable.constant ? INT32_MAX : INT64_MAX);
+    variable.slot.offset = get_integer(reader, json, "offset", reader->argument_bytes, INT32_MAX);
+    require(reader, variable.slot.offset % 8 == 0, "offset");
+    variable.slot.size = variable.constant ? variable.size : 8;
+    reader->argument_bytes = (int64_t)variable.slot.offset + variable.slot.size;
+    VEC_PUSH(reader->profile->variables, variable);
 }
 
 static int64_t read_attribute(struct reader *reader, const json_t *json, const struct node *node)
@@ -165,12 +185,24 @@ static void read_scope(struct reader *reader, const json_t *json)
     VEC_PUSH(profile->scopes, scope);
 }
 
+static struct write_style read_style(struct reader *reader, const json_t *json, const char *kind)
+{
+    struct write_style style = {0};
+    while (style.op < WRITE_OPS && strcmp(write_names[style.op], kind) != 0)
+        style.op++;
+    require(reader, style.op < WRITE_OPS, "kind");
+    style.unit = get_integer(reader, json, "unit", style.op == WRITE_STORE ? 0 : 4, 8);
+    require(reader, (style.unit & (style.unit - 1)) == 0, "unit");
+    return style;
+}
+
 static void read_access(struct reader *reader, const json_t *json)
 {
     struct profile *profile = reader->profile;
     const char *kind = get_text(reader, json, "kind"), *source = get_text(reader, json, "source");
-    struct access access = {.write = strcmp(kind, "write") == 0};
-    require(reader, access.write || strcmp(kind, "read") == 0, "kind");
+    struct access access = {.write = strcmp(kind, "read") != 0};
+    if (access.write)
+        access.style = read_style(reader, json, kind);
     access.bytes = get_integer(reader, json, "bytes", 1, PROFILE_MAX_ACCESS);
     access.address = get_node(reader, json, "address", 64);
     access.scope = (int)get_integer(reader, json, "scope", 0, (int64_t)profile->scopes.count - 1);
@@ -183,23 +215,45 @@ static void read_access(struct reader *reader, const json_t *json)
     VEC_PUSH(profile->accesses, access);
 }
 
+static void read_index(struct reader *reader, const json_t *json)
+{
+    struct profile *profile = reader->profile;
+    struct index index = {.is_signed = get_flag(reader, json, "signed")};
+    index.node = (int)get_integer(reader, json, "node", 0, (int64_t)profile->nodes.count - 1);
+    index.access =
+        (int)get_integer(reader, json, "access", 0, (int64_t)profile->accesses.count - 1);
+    if (reader->bad_key)
+        return;
+
+    const struct node *node = &profile->nodes.at[index.node];
+    const struct access *access = &profile->accesses.at[index.access];
+    require(reader, node->op == OP_UNKNOWN && node->bits >= 8 && !(node->bits & (node->bits - 1)),
+            "node");
+    require(reader, !access->write, "access");
+    index.offset = get_integer(reader, json, "offset", 0, (int64_t)access->bytes - node->bits / 8);
+    VEC_PUSH(profile->indices, index);
+}
+
 static int read_lists(struct reader *reader, const json_t *json, struct error *error)
 {
     static const struct {
         const char *key;
         void (*read)(struct reader *, const json_t *);
-    } lists[] = {{"parameters", read_parameter},
-                 {"nodes", read_node},
-                 {"loops", read_loop},
-                 {"scopes", read_scope},
-                 {"accesses", read_access}};
+        size_t limit;
+    } lists[] = {{"parameters", read_parameter, PROFILE_MAX_ITEMS},
+                 {"variables", read_variable, PROFILE_MAX_ITEMS},
+                 {"nodes", read_node, PROFILE_MAX_ITEMS},
+                 {"loops", read_loop, PROFILE_MAX_ITEMS},
+                 {"scopes", read_scope, PROFILE_MAX_ITEMS},
+                 {"accesses", read_access, PROFILE_MAX_ITEMS},
+                 {"indices", read_index, PROFILE_MAX_INDICES}};
 
     reader->loop_count = (int64_t)json_array_size(json_object_get(json, "loops"));
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const json_t *list = json_object_get(json, lists[i].key);
-        if (!json_is_array(list) || json_array_size(list) > PROFILE_MAX_ITEMS)
-            return fail(error, "bad profile: \"%s\" is not a list of at most %d items",
-                        lists[i].key, PROFILE_MAX_ITEMS);
+        if (!json_is_array(list) || json_array_size(list) > lists[i].limit)
+            return fail(error, "bad profile: \"%s\" is not a list of at most %zu items",
+                        lists[i].key, lists[i].limit);
         for (size_t at = 0; at < json_array_size(list); at++) {
             lists[i].read(reader, json_array_get(list, at));
             if (reader->bad_key)
@@ -215,6 +269,7 @@ static int read_profile(struct reader *reader, const json_t *json, struct error 
     if (json_integer_value(json_object_get(json, "format")) != PROFILE_FORMAT)
         return fail(error, "bad profile: its \"format\" is not %d", PROFILE_FORMAT);
     const json_t *reason = json_object_get(json, "reason");
+    reader->profile->prints = json_is_true(json_object_get(json, "prints"));
     if (json_is_null(reason))
         return read_lists(reader, json, error);
     if (!json_is_string(reason))

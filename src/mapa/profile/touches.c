@@ -6,7 +6,7 @@
 /* Each new touch is compared with so many of the latest ones. */
 #define MERGE_WINDOW 256
 
-static bool region_contains(struct region outer, struct region inner)
+bool region_contains(struct region outer, struct region inner)
 {
     if (inner.start < outer.start || region_end(inner) > region_end(outer))
         return false;
@@ -33,10 +33,16 @@ static bool region_union(struct region a, struct region b, struct region *both)
     return true;
 }
 
-/* What may be written is fetched too, so a write covers a read. */
-static bool covers(const struct touch *outer, const struct touch *inner)
+static bool are_alike(const struct touch *a, const struct touch *b)
 {
-    if (outer->kind != TOUCH_WRITE && outer->kind != inner->kind)
+    return a->kind == b->kind && a->style.op == b->style.op && a->style.unit == b->style.unit;
+}
+
+/* What may be written is fetched too, so a write covers a read. */
+static bool covers(const struct sink *sink, const struct touch *outer, const struct touch *inner)
+{
+    bool hides = outer->kind == TOUCH_WRITE && inner->kind == TOUCH_READ && !sink->keeps_reads;
+    if (!hides && !are_alike(outer, inner))
         return false;
     if (outer->anywhere || inner->anywhere)
         return outer->anywhere == inner->anywhere && outer->region.start == inner->region.start;
@@ -44,26 +50,27 @@ static bool covers(const struct touch *outer, const struct touch *inner)
 }
 
 /* Makes `touch` cover `other` as well, if that adds nothing else. */
-static bool absorb(struct touch *touch, const struct touch *other)
+static bool absorb(const struct sink *sink, struct touch *touch, const struct touch *other)
 {
-    if (covers(touch, other))
+    if (covers(sink, touch, other))
         return true;
-    if (touch->kind != other->kind || touch->anywhere || other->anywhere)
+    if (!are_alike(touch, other) || touch->anywhere || other->anywhere)
         return false;
     return touch->region.start <= other->region.start
                ? region_union(touch->region, other->region, &touch->region)
                : region_union(other->region, touch->region, &touch->region);
 }
 
-void touches_merge(struct footprint *footprint, struct touch touch)
+void touches_merge(const struct sink *sink, struct touch touch)
 {
+    struct footprint *footprint = sink->footprint;
     size_t count = footprint->touches.count;
     size_t first = count > MERGE_WINDOW ? count - MERGE_WINDOW : 0;
     for (size_t i = first; i < footprint->touches.count;) {
         struct touch *other = &footprint->touches.at[i];
-        if (covers(other, &touch))
+        if (covers(sink, other, &touch))
             return;
-        if (absorb(&touch, other)) {
+        if (absorb(sink, &touch, other)) {
             *other = footprint->touches.at[--footprint->touches.count];
             i = first;
         } else {
@@ -80,8 +87,8 @@ struct layout {
 };
 
 /* The terms that are multiples of the stride pick a row, and the others a place in it. */
-static bool lay_out(struct facts *facts, const struct form *address, struct range span,
-                    uint32_t bytes, int64_t stride, struct layout *layout)
+static bool lay_out(const struct sink *sink, struct facts *facts, const struct form *address,
+                    struct range span, uint32_t bytes, int64_t stride, struct layout *layout)
 {
     struct form row = form_constant(0), place = form_constant(address->constant);
     for (int i = 0; i < address->count; i++) {
@@ -105,47 +112,50 @@ static bool lay_out(struct facts *facts, const struct form *address, struct rang
 
     /* Gaps that belong to other boxes must be kept, however small. */
     wide count = rows.hi - rows.lo + 1;
-    wide overhead = facts_flags(facts, &place) & VARIABLE_SPLIT ? 0 : SMALL_GAP;
+    wide overhead =
+        sink->keeps_gaps || (facts_flags(facts, &place) & VARIABLE_SPLIT) ? 0 : SMALL_GAP;
     *layout = (struct layout){places.lo + rows.lo * stride, length, stride, count,
                               count * length + (count - 1) * overhead};
     return true;
 }
 
-static void add_rows(struct footprint *footprint, wide start, wide length, wide stride, wide count,
-                     enum touch_kind kind)
+static void add_rows(const struct sink *sink, wide start, wide length, wide stride, wide count,
+                     struct touch model)
 {
-    if (length > 0 && count > 0)
-        touches_merge(footprint, (struct touch){region_rows(start, length, stride, count), kind});
+    if (length <= 0 || count <= 0)
+        return;
+    model.region = region_rows(start, length, stride, count);
+    touches_merge(sink, model);
 }
 
 /* A row that the span cuts short becomes a touch of its own: the rest may lie past the array. */
-static void add_layout(struct footprint *footprint, struct layout rows, wide begin, wide end,
-                       enum touch_kind kind)
+static void add_layout(const struct sink *sink, struct layout rows, wide begin, wide end,
+                       struct touch model)
 {
     if (rows.start < begin) {
-        add_rows(footprint, begin, wide_min(rows.start + rows.length, end) - begin, 0, 1, kind);
+        add_rows(sink, begin, wide_min(rows.start + rows.length, end) - begin, 0, 1, model);
         rows.start += rows.stride;
         rows.count--;
     }
     wide last = rows.start + (rows.count - 1) * rows.stride;
     if (rows.count > 0 && last + rows.length > end) {
-        add_rows(footprint, last, end - last, 0, 1, kind);
+        add_rows(sink, last, end - last, 0, 1, model);
         rows.count--;
     }
-    add_rows(footprint, rows.start, rows.length, rows.stride, rows.count, kind);
+    add_rows(sink, rows.start, rows.length, rows.stride, rows.count, model);
 }
 
-void touches_add(struct footprint *footprint, struct facts *facts, const struct form *address,
-                 struct range span, uint32_t bytes, enum touch_kind kind)
+void touches_add(const struct sink *sink, struct facts *facts, const struct form *address,
+                 struct range span, uint32_t bytes, struct touch model)
 {
     wide length = span.hi - span.lo + bytes;
     struct layout best = {span.lo, length, 0, 1, length}, other;
     for (int i = 0; i < address->count; i++) {
         struct term term = address->terms[i];
         if (!range_is_single(facts->variables.at[term.variable].range) &&
-            lay_out(facts, address, span, bytes, llabs(term.factor), &other) &&
+            lay_out(sink, facts, address, span, bytes, llabs(term.factor), &other) &&
             other.cost < best.cost)
             best = other;
     }
-    add_layout(footprint, best, span.lo, span.hi + bytes, kind);
+    add_layout(sink, best, span.lo, span.hi + bytes, model);
 }

@@ -4,9 +4,19 @@
 #include "mapa/profile/facts.h"
 #include "mapa/profile/footprint.h"
 
-/* Adds touches for `bytes` bytes at each value of `address`. All the values lie in `span`. */
-void touches_add(struct footprint *footprint, struct facts *facts, const struct form *address,
-                 struct range span, uint32_t bytes, enum touch_kind kind);
+/* Where touches go, and how they may be joined. */
+struct sink {
+    struct footprint *footprint;
+    bool keeps_gaps;  /* between rows, however small */
+    bool keeps_reads; /* that lie inside a write */
+};
 
-/* Adds one touch. It is joined with any other where that adds no byte. */
-void touches_merge(struct footprint *footprint, struct touch touch);
+/* Adds touches like `model` for `bytes` bytes at each value of `address`. All lie in `span`. */
+void touches_add(const struct sink *sink, struct facts *facts, const struct form *address,
+                 struct range span, uint32_t bytes, struct touch model);
+
+/* Adds one touch. It is joined with any other of its kind and style where that adds no byte. */
+void touches_merge(const struct sink *sink, struct touch touch);
+
+/* False if in doubt. */
+bool region_contains(struct region outer, struct region inner);

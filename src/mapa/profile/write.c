@@ -49,9 +49,26 @@ static json_t *scope_to_json(const struct scope *scope)
 
 static json_t *access_to_json(const struct access *access)
 {
-    return json_pack("{ss si si si so}", "kind", access->write ? "write" : "read", "bytes",
-                     (int)access->bytes, "address", access->address, "scope", access->scope,
-                     "source", text_to_json(access->source ? access->source : ""));
+    json_t *json = json_pack("{ss si si si so}", "kind",
+                             access->write ? write_names[access->style.op] : "read", "bytes",
+                             (int)access->bytes, "address", access->address, "scope", access->scope,
+                             "source", text_to_json(access->source ? access->source : ""));
+    if (access->write)
+        json_object_set_new(json, "unit", json_integer(access->style.unit));
+    return json;
+}
+
+static json_t *variable_to_json(const struct profile_variable *variable)
+{
+    return json_pack("{so sb sb sI sI}", "symbol", text_to_json(variable->symbol), "constant",
+                     variable->constant, "written", variable->written, "size",
+                     (json_int_t)variable->size, "offset", (json_int_t)variable->slot.offset);
+}
+
+static json_t *index_to_json(const struct index *index)
+{
+    return json_pack("{si si si sb}", "node", index->node, "access", index->access, "offset",
+                     (int)index->offset, "signed", index->is_signed);
 }
 
 static json_t *new_list(json_t *object, const char *key)
@@ -68,10 +85,14 @@ json_t *profile_to_json(const struct profile *profile)
     if (profile->reason)
         return json;
 
+    json_object_set_new(json, "prints", json_boolean(profile->prints));
     json_t *list = new_list(json, "parameters");
     VEC_EACH (parameter, profile->parameters)
         json_array_append_new(list, json_pack("{sI sI}", "offset", (json_int_t)parameter->offset,
                                               "size", (json_int_t)parameter->size));
+    list = new_list(json, "variables");
+    VEC_EACH (variable, profile->variables)
+        json_array_append_new(list, variable_to_json(variable));
     list = new_list(json, "nodes");
     VEC_EACH (node, profile->nodes)
         json_array_append_new(list, node_to_json(node));
@@ -85,5 +106,8 @@ json_t *profile_to_json(const struct profile *profile)
     list = new_list(json, "accesses");
     VEC_EACH (access, profile->accesses)
         json_array_append_new(list, access_to_json(access));
+    list = new_list(json, "indices");
+    VEC_EACH (index, profile->indices)
+        json_array_append_new(list, index_to_json(index));
     return json;
 }

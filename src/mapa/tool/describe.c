@@ -40,6 +40,15 @@ static const struct node *node_at(const struct printer *printer, int node)
 
 static void print_argument(struct printer *printer, const struct node *node)
 {
+    VEC_EACH (variable, printer->profile->variables) {
+        int64_t offset = node->value - variable->slot.offset;
+        if (offset < 0 || offset >= variable->slot.size)
+            continue;
+        fprintf(printer->out, "%s%s", variable->constant ? "" : "&", variable->symbol);
+        if (variable->slot.size != (uint32_t)node->bits / 8)
+            fprintf(printer->out, ".at%" PRId64, offset);
+        return;
+    }
     size_t index = 0;
     const struct profile_parameter *parameters = printer->profile->parameters.at;
     while (index + 1 < printer->profile->parameters.count &&
@@ -221,8 +230,11 @@ char *describe_profile_access(const struct profile *profile, const struct access
 {
     struct printer printer;
     start(&printer, profile);
-    fprintf(printer.out, "%s %u byte%s at ", access->write ? "write" : "read", access->bytes,
-            access->bytes == 1 ? "" : "s");
+    if (access->write && access->style.op != WRITE_STORE)
+        fprintf(printer.out, "atomic %s of ", write_names[access->style.op]);
+    else
+        fputs(access->write ? "write " : "read ", printer.out);
+    fprintf(printer.out, "%u byte%s at ", access->bytes, access->bytes == 1 ? "" : "s");
     print(&printer, access->address, ANY, false);
     const char *separator = " for each ";
     for (int loop = profile->scopes.at[access->scope].loop; loop != NONE;

@@ -23,6 +23,7 @@ static const char usage[] =
     "  --json            print JSON, with each kernel's profile\n"
     "  --prepare=SYMBOL  read PTX from stdin, and print that kernel's profile and rewritten\n"
     "                    PTX as JSON; the runtime uses this\n"
+    "  --check           with --prepare: make the PTX test each access to global memory\n"
     "  -h, --help        print this help\n";
 
 static char *demangle(const char *symbol)
@@ -49,7 +50,7 @@ static void print_json(json_t *json)
 static json_t *report_kernel(const struct ptx_module *module, const char *symbol)
 {
     char *rewritten;
-    struct profile *profile = analyse_kernel(module, symbol, &rewritten);
+    struct profile *profile = analyse_kernel(module, symbol, false, &rewritten);
     json_t *accesses = json_array(), *loops = json_array();
     VEC_EACH (access, profile->accesses)
         json_array_append_new(accesses,
@@ -142,13 +143,13 @@ static char *read_stdin(void)
     return text.at;
 }
 
-static void prepare(const char *symbol)
+static void prepare(const char *symbol, bool check)
 {
     struct error error;
     char *text = read_stdin(), *rewritten = NULL;
     struct ptx_module *module = ptx_parse(text, &error);
-    struct profile *profile =
-        module ? analyse_kernel(module, symbol, &rewritten) : profile_with_reason(error.text);
+    struct profile *profile = module ? analyse_kernel(module, symbol, check, &rewritten)
+                                     : profile_with_reason(error.text);
     print_json(json_pack("{si so so}", "format", OUTPUT_FORMAT, "profile", profile_to_json(profile),
                          "ptx", take_text(rewritten)));
     profile_destroy(profile);
@@ -160,15 +161,18 @@ int main(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
                                             {"prepare", required_argument, NULL, 'p'},
+                                            {"check", no_argument, NULL, 'c'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *symbol = NULL;
-    bool as_json = false, help = false;
+    bool as_json = false, check = false, help = false;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'j')
             as_json = true;
         else if (option == 'p')
             symbol = optarg;
+        else if (option == 'c')
+            check = true;
         else if (option == 'h')
             help = true;
         else if (option == ':')
@@ -183,8 +187,10 @@ int main(int argc, char **argv)
         fputs(usage, stdout);
     else if (symbol && optind < argc)
         log_fatal("--prepare reads stdin and takes no file; see rhac mapa --help");
+    else if (check && !symbol)
+        log_fatal("--check needs --prepare; see rhac mapa --help");
     else if (symbol)
-        prepare(symbol);
+        prepare(symbol, check);
     else if (optind + 1 == argc)
         report(argv[optind], as_json);
     else

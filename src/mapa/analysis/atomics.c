@@ -1,0 +1,128 @@
+/* Atomics on global memory. One whose result is not used can run on a copy for each rank. */
+#include <string.h>
+
+#include "mapa/analysis/kernel.h"
+
+static bool has_modifier(const struct kernel *kernel, LLVMValueRef instruction, const char *part)
+{
+    const struct ptx_instruction *origin = lift_origin(kernel->lifted, instruction);
+    return origin && strstr(origin->opcode, part);
+}
+
+/* The lifter's loop swaps in select(old or next >= bound, ...). */
+static bool has_no_bound(LLVMValueRef swap)
+{
+    LLVMValueRef next = LLVMGetOperand(swap, 2);
+    LLVMValueRef test = LLVMIsASelectInst(next) ? LLVMGetOperand(next, 0) : NULL;
+    return test && LLVMIsAICmpInst(test) && LLVMGetICmpPredicate(test) == LLVMIntUGE &&
+           LLVMGetOperand(test, 1) == LLVMConstAllOnes(LLVMTypeOf(next));
+}
+
+/* The loop stays in the flow, but never repeats. */
+static void replace_by_addition(LLVMValueRef swap, int64_t step)
+{
+    LLVMValueRef found = LLVMGetNextInstruction(swap);
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(LLVMGetInstructionParent(swap));
+    if (!LLVMIsAExtractValueInst(found) || LLVMGetNextUse(LLVMGetFirstUse(swap)) ||
+        !LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
+        LLVMGetSuccessor(branch, 1) != LLVMGetInstructionParent(swap))
+        return;
+    LLVMBuilderRef b = builder_before(swap);
+    LLVMValueRef sum = LLVMBuildAtomicRMW(b, LLVMAtomicRMWBinOpAdd, LLVMGetOperand(swap, 0),
+                                          LLVMConstInt(LLVMTypeOf(found), step, true),
+                                          LLVMGetCmpXchgSuccessOrdering(swap), false);
+    LLVMDisposeBuilder(b);
+    LLVMSetCondition(branch, LLVMConstAllOnes(LLVMTypeOf(LLVMGetCondition(branch))));
+    LLVMReplaceAllUsesWith(found, sum);
+    LLVMInstructionEraseFromParent(found);
+    LLVMInstructionEraseFromParent(swap);
+}
+
+void simplify_atomics(struct kernel *kernel)
+{
+    value_list instructions = list_instructions(kernel), swaps = {0};
+    VEC_EACH (instruction, instructions) {
+        if (LLVMIsAAtomicCmpXchgInst(*instruction) && has_no_bound(*instruction))
+            VEC_PUSH(swaps, *instruction);
+    }
+    VEC_EACH (swap, swaps) {
+        if (has_modifier(kernel, *swap, ".inc"))
+            replace_by_addition(*swap, 1);
+        else if (has_modifier(kernel, *swap, ".dec"))
+            replace_by_addition(*swap, -1);
+    }
+    VEC_FREE(swaps);
+    VEC_FREE(instructions);
+}
+
+static bool has_effect(LLVMValueRef instruction)
+{
+    struct memory_access access;
+    return describe_access(instruction, &access) || LLVMIsACallInst(instruction) ||
+           LLVMIsATerminatorInst(instruction);
+}
+
+static bool is_used(LLVMValueRef result)
+{
+    value_list pending = {0};
+    struct map seen = {0};
+    bool used = false;
+    VEC_PUSH(pending, result);
+    while (pending.count && !used) {
+        LLVMValueRef value = pending.at[--pending.count];
+        EACH_USE(use, value)
+        {
+            LLVMValueRef user = LLVMGetUser(use);
+            used |= has_effect(user);
+            if (!map_put(&seen, &user, sizeof user, user))
+                VEC_PUSH(pending, user);
+        }
+    }
+    map_clear(&seen, NULL);
+    VEC_FREE(pending);
+    return used;
+}
+
+/* WRITE_OPS for one whose effect depends on the order. */
+static enum write_op op_of(LLVMValueRef atomic)
+{
+    static const struct {
+        LLVMAtomicRMWBinOp llvm;
+        enum write_op op;
+    } ops[] = {{LLVMAtomicRMWBinOpXchg, WRITE_STORE}, {LLVMAtomicRMWBinOpAdd, WRITE_ADD},
+               {LLVMAtomicRMWBinOpXor, WRITE_XOR},    {LLVMAtomicRMWBinOpFAdd, WRITE_FLOAT_ADD},
+               {LLVMAtomicRMWBinOpAnd, WRITE_AND},    {LLVMAtomicRMWBinOpOr, WRITE_OR},
+               {LLVMAtomicRMWBinOpMin, WRITE_SMIN},   {LLVMAtomicRMWBinOpMax, WRITE_SMAX},
+               {LLVMAtomicRMWBinOpUMin, WRITE_UMIN},  {LLVMAtomicRMWBinOpUMax, WRITE_UMAX}};
+    for (size_t i = 0; LLVMIsAAtomicRMWInst(atomic) && i < COUNT_OF(ops); i++) {
+        if (LLVMGetAtomicRMWBinOp(atomic) == ops[i].llvm)
+            return ops[i].op;
+    }
+    return WRITE_OPS;
+}
+
+int check_atomic(struct kernel *kernel, LLVMValueRef atomic)
+{
+    if (has_modifier(kernel, atomic, ".cas"))
+        return refuse(kernel, atomic, "has a compare-and-swap on global memory",
+                      "use atomicAdd, atomicMin or the like, and ignore the result");
+    if (op_of(atomic) == WRITE_OPS || size_of_type(LLVMTypeOf(atomic)) < 4)
+        return refuse(kernel, atomic, "has an atomic on global memory that cannot be regrouped",
+                      "use atomicAdd on 4 or 8 bytes");
+    if (LLVMGetOrdering(atomic) != LLVMAtomicOrderingMonotonic)
+        return refuse(kernel, atomic, "has an ordered atomic on global memory",
+                      "use memory_order_relaxed");
+    if (is_used(atomic))
+        return refuse(kernel, atomic, "uses the result of an atomic on global memory",
+                      "count in one kernel, and place with a prefix sum in another");
+    return 0;
+}
+
+struct write_style style_of(LLVMValueRef instruction, const struct memory_access *access)
+{
+    LLVMTypeRef type = LLVMTypeOf(access->stored);
+    uint32_t unit =
+        size_of_type(LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type);
+    return (struct write_style){access->atomic ? op_of(instruction) : WRITE_STORE,
+                                unit <= 8 ? unit : 0};
+}

@@ -1,0 +1,38 @@
+/* Where the addresses of local and constant memory go, through values and through local memory. */
+#pragma once
+
+#include "mapa/analysis/kernel.h"
+
+/* A .local variable, which may hold all that a function has; or a part of the arguments. */
+struct frame {
+    LLVMValueRef storage; /* the alloca, or NULL for arguments */
+    uint64_t size, first_argument;
+    bool spoiled; /* something may write it at an offset that is not known */
+    bool exposed; /* something may read it so */
+    LLVMValueRef shadow;
+};
+
+/* What a value may be. With no frame and not `foreign`, it is made of zeros and constants. */
+struct target {
+    struct frame *frame; /* or NULL */
+    int64_t offset;
+    bool several; /* frames */
+    bool moving;  /* it has other offsets too */
+    bool foreign; /* it may be no address in a frame */
+};
+
+struct frames {
+    const struct kernel *kernel;
+    struct map frames, targets, words;
+    bool all_spoiled, all_exposed, changed;
+};
+
+void frames_find(struct frames *frames, const struct kernel *kernel);
+void frames_release(struct frames *frames);
+
+/* The frame that an access always goes to, at one offset and within its bounds; or NULL. */
+struct frame *frames_resolve(const struct frames *frames, const struct memory_access *access,
+                             int64_t *offset);
+
+/* The value in a vector's lane, if the vector was put together from values; or NULL. */
+LLVMValueRef lane_of(LLVMValueRef vector, uint64_t lane);

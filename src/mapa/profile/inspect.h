@@ -1,0 +1,9 @@
+/* Asks an inspector for the bounds of the indices that a box loads. */
+#pragma once
+
+#include "mapa/profile/evaluator.h"
+#include "mapa/profile/footprint.h"
+
+void inspect(struct inspection *inspection, const struct profile *profile,
+             const struct launch *launch, const struct box *box, struct inspector *inspector);
+void inspection_release(struct inspection *inspection);
