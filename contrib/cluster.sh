@@ -113,6 +113,10 @@ address() {
 	if [ "$MODE" = netns ]; then echo "$SUBNET.$((10 + $1))"; else echo 127.0.0.1; fi
 }
 
+network() {
+	if [ "$MODE" = netns ]; then echo "$SUBNET.0/24"; else echo lo; fi
+}
+
 ### Processes, each known by its id and start time, since ids are reused
 
 born() {
@@ -236,7 +240,7 @@ configure() {
 	EOT
 	echo "${RHAC_PLUGINS:+required $RHAC_PLUGINS/spank_rhac.so}" >"$DIR/plugstack.conf"
 	printf '%s\n' CgroupPlugin=cgroup/v1 ${CGROUP:+ConstrainDevices=yes} >"$DIR/cgroup.conf"
-	: >"$DIR/rhac.conf"
+	echo "Network=$(network)" >"$DIR/rhac.conf"
 	for ((node = 1; node <= NODES; node++)); do configure_node $node; done
 	printf '%s\n' "PartitionName=all Nodes=ALL Default=YES MaxTime=INFINITE State=UP" \
 		"$EXTRA_CONF" >>"$SLURM_CONF"
@@ -387,8 +391,8 @@ stop() {
 ### Using
 
 run_on() {
-	local network=lo
-	[ "$MODE" != netns ] || network=$SUBNET.0/24
+	local network
+	network=$(network)
 	export OMPI_MCA_btl_tcp_if_include=$network OMPI_MCA_oob_tcp_if_include=$network OMPI_MCA_pml=ob1
 	# Nodes that share a hostname and /dev/shm collide in Open MPI's shared-memory transport.
 	[ "$MODE" != none ] || export OMPI_MCA_btl=self,tcp

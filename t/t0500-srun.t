@@ -65,7 +65,8 @@ test_expect_success 'stdin, stdout and stderr are its own, however much goes in'
 
 test_expect_success 'its exit status is that of srun' '
 	test_expect_code 3 srun --rhac=8 sh -c "exit 3" &&
-	test_expect_code 1 srun --rhac=1 false
+	test_expect_code 1 srun --rhac=1 false &&
+	test_expect_code 138 srun --rhac=3 sh -c "kill -USR1 \$\$"
 '
 
 test_expect_success 'it is found as Slurm would find it' '
@@ -100,6 +101,17 @@ test_expect_success 'a signal reaches it once, and so does scancel' '
 	scancel "$(cat signals.up)" &&
 	! wait $! &&
 	holds signals.got USR1 TERM
+'
+
+test_expect_success 'the ranks outlive a signal, so that the command can still use them' '
+	script saves "trap \"exec jacobi\" INT" "echo \$SLURM_JOB_ID >saves.up" \
+		"while :; do sleep 0.1; done" &&
+	{ srun --rhac=4 --rhac-split=always --rhac-report=saves.json ./saves >out & } &&
+	eventually test -s saves.up &&
+	scancel --signal=INT "$(cat saves.up)" &&
+	wait $! &&
+	test "$(digests out)" = $JACOBI &&
+	jq -e "all(.kernels[]; .split_launches == .launches)" saves.json
 '
 
 test_expect_success 'the end of its time reaches it' '

@@ -26,9 +26,11 @@ test_expect_success 'nodes with 1, 3, 2 and 2 GPUs start, and one without RHAC' 
 '
 
 test_expect_success 'every option shows in the help of srun, sbatch and salloc' '
+	rhac run --help | sed -n "s/^  --\([a-z-]*=\?\).*(RHAC_.*/-\1/p" >settings &&
+	grep -x -e -split= settings &&
 	for command in srun sbatch salloc; do
 		login $command --help >help &&
-		for option in = -device= -split= -report= -check -cache= -network=; do
+		for option in = $(cat settings); do
 			grep -e "--rhac$option" help || return 1
 		done || return 1
 	done
@@ -73,6 +75,16 @@ test_expect_success 'the user can choose the CPUs' '
 	test "$(seen SLURM_CPUS_ON_NODE)" = "8 8"
 '
 
+test_expect_success 'the default CPUs shrink to what the nodes have' '
+	cp "$DIR/rhac.conf" saved &&
+	test_when_finished "cp saved \"$DIR/rhac.conf\"" &&
+	echo CpusPerGpu=6 >>"$DIR/rhac.conf" &&
+	spied srun --rhac=1 true &&
+	test "$(seen SLURM_CPUS_PER_TASK)" = 6 &&
+	spied srun --rhac=8 true &&
+	test "$(seen SLURM_CPUS_PER_TASK)" = "4 4 4 4 4 4 4 4"
+'
+
 for value in 0 -1 abc 2x 1.5 '' 4294967298; do
 	test_expect_success "--rhac=$value is refused" '
 		refuses "--rhac is '\''$value'\''" srun --rhac="$value" true &&
@@ -85,6 +97,12 @@ test_expect_success 'more GPUs than offer RHAC are refused at once' '
 	refuses "9 GPUs are too many" srun --rhac=9 true &&
 	refuses "offer RHAC (gres/rhac) have 8" sbatch --rhac=1000 --wrap=true &&
 	refuses "12 GPUs are too many" salloc --rhac -N4 --gres=gpu:3 true
+'
+
+test_expect_success 'so are more than the partition has, in Slurm'\''s words' '
+	scontrol create PartitionName=small Nodes=n2 &&
+	test_expect_code 1 srun --rhac=4 -p small true 2>err &&
+	grep "not available" err
 '
 
 test_expect_success 'a node without gres/rhac is never chosen' '
@@ -102,6 +120,7 @@ test_expect_success 'counts that conflict are both named' '
 	conflict --rhac=4 --ntasks=2 --rhac=4 -n2 &&
 	conflict --gpus=4 --ntasks=2 --rhac -G4 -n2 &&
 	conflict --rhac=2 --nodes=3 --rhac=2 -N3 &&
+	conflict --rhac=2 --nodelist=n1,n2,n3 --rhac=2 -w n1,n2,n3 &&
 	conflict --rhac=3 --gres=gpu:2 --rhac=3 --gres=gpu:2 &&
 	conflict --rhac=4 "--nodes=3 and --gpus-per-node=2" --rhac=4 -N3 --gpus-per-node=2 &&
 	conflict --gpus-per-node=2 --ntasks-per-node=1 --rhac --gpus-per-node=2 --ntasks-per-node=1 &&
@@ -120,6 +139,7 @@ test_expect_success 'so are ways of launching that RHAC cannot follow' '
 	refuses "--rhac conflicts with --kill-on-bad-exit=0" srun --rhac=2 -K0 true &&
 	refuses "--rhac conflicts with --gpu-bind=closest" srun --rhac=2 --gpu-bind=closest true &&
 	refuses "--rhac conflicts with --multi-prog" srun --rhac=1 --multi-prog multi.conf &&
+	refuses "--rhac conflicts with --relative" salloc --rhac=4 srun -r1 true &&
 	refuses heterogeneous srun --rhac=2 true : -n1 true &&
 	refuses heterogeneous salloc -n1 : --rhac=2 true
 '
@@ -131,11 +151,19 @@ test_expect_success 'a bad setting is refused before the job is submitted' '
 	refuses "--rhac-split needs --rhac" srun --rhac-split=always true
 '
 
+test_expect_success 'a setting of any length or content stays a value' '
+	long=$PWD/$(printf "%20000s" "" | tr " " x) &&
+	refuses "cannot write the report" srun --rhac=4 --rhac-report="$long" true &&
+	srun --rhac=2 --rhac-report="a b:%s,\$x.json" true &&
+	jq -e ".ranks == 2" "a b:%s,\$x.json"
+'
+
 test_expect_success 'a flag wins over its variable, also under --export=NONE' '
 	RHAC_SPLIT=nonsense spied srun --rhac=2 --rhac-split=never --rhac-check true &&
 	test "$(seen RHAC_SPLIT) $(seen RHAC_CHECK)" = "never never 1 1" &&
-	srun --rhac=2 --export=NONE --rhac-device=cpu --rhac-cache="$PWD/cache" /bin/echo once >out &&
-	holds out once
+	srun --rhac=4 --export=NONE --rhac-device=cpu --rhac-split=always --rhac-report=report.json \
+		"$RHAC_TEST_PROGRAMS/jacobi" &&
+	jq -e ".ranks == 4 and .kernels[0].split_launches > 0" report.json
 '
 
 test_expect_success 'a job without --rhac is as it would be without the plugins' '

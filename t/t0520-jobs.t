@@ -90,6 +90,17 @@ test_expect_success 'two steps run at once on one node, each with its own GPU' '
 	test "$(cut -d" " -f1 gpus | tr , "\n" | sort | xargs)" = "0 1 2"
 '
 
+test_expect_success 'the tasks of an ordinary step have a GPU each, or share those of their node' '
+	spied salloc --rhac=4 -w "n[3-4]" sh -ec "srun -n4 true; srun -n8 true; srun -N1 -n3 true
+		srun --ntasks-per-node=3 true" &&
+	test "$(seen CUDA_VISIBLE_DEVICES 0)" = "0 1 0 1" &&
+	test "$(seen CUDA_VISIBLE_DEVICES 1)" = "0,1 0,1 0,1 0,1 0,1 0,1 0,1 0,1" &&
+	test "$(seen CUDA_VISIBLE_DEVICES 2)" = "0,1 0,1 0,1" &&
+	test "$(seen SLURMD_NODENAME 3)" = "n3 n3 n3 n4 n4 n4" &&
+	salloc --rhac=8 sh -ec "srun -n8 echo a; srun -n16 echo b; srun --ntasks-per-node=2 echo c" >all &&
+	test "$(uniq -c all | xargs)" = "8 a 16 b 8 c"
+'
+
 test_expect_success 'a step without GPUs is ordinary' '
 	spied salloc --rhac=2 -w n3 srun -n4 -c1 --gres=none echo each >out &&
 	holds out each each each each &&
@@ -123,6 +134,17 @@ test_expect_success 'a job submitted from an RHAC job is an ordinary one' '
 	salloc --rhac=2 sbatch --wait --output=out --wrap="srun env" &&
 	test "$(grep -c ^SLURM_PROCID= out)" = 1 &&
 	! grep "^SLURM_RHAC\|^SLURM_GPUS\|^PMIX" out
+'
+
+test_expect_success 'what the command starts through Slurm is apart from its step' '
+	LD_PRELOAD=libm.so.6 srun --rhac=2 -w n3 sh -ec "srun --overlap -n1 env >step
+		srun --overlap --rhac=2 --rhac-split=always --rhac-report=inner.json jacobi >out
+		sbatch --parsable --output=job --wrap=env >id" &&
+	eventually job_is "$(cat id)" COMPLETED &&
+	grep -h "^LD_PRELOAD\|^RHAC_JOB" step job >kept &&
+	holds kept LD_PRELOAD=libm.so.6 LD_PRELOAD=libm.so.6 &&
+	grep "^ok jacobi" out &&
+	jq -e ".ranks == 2 and .kernels[0].split_launches > 0" inner.json
 '
 
 test_expect_success 'the shell that salloc opens on a node is no RHAC step' '

@@ -38,6 +38,7 @@ test_expect_success 'a job holds a slot and its GPUs, and is told of the slot' '
 	test "$(grep -c "gpu:[^,]*2[^,]*,rhac:1" out)" = 2 &&
 	finish --rhac=1 --output=out --wrap="echo \$SLURM_RHAC_SLOTS" &&
 	holds out 1 &&
+	test_expect_code 1 srun --rhac=1 --gres=rhac:2 true &&
 	login env SLURM_RHAC_SLOTS=1 srun sh -c "echo \${SLURM_RHAC_SLOTS-none}" >out &&
 	holds out none
 '

@@ -18,6 +18,7 @@ read -r NEAR FAR _ < <(for cpu in $(seq 0 1023); do
 done | xargs)
 [ -z "$FAR" ] || [ ! -d /sys/bus/pci/devices ] || test_set_prereq TWO_CPUS_AND_PCI
 
+LIBDIR=$RHAC_PREFIX${RHAC_TEST_LIBDIR#"$RHAC_TEST_PREFIX"}
 cp "$RHAC_TEST_PROGRAMS/jacobi" . && chmod 755 jacobi
 
 # pretend_gpus CPU_LIST...: what NVIDIA's driver and sysfs would say of n1's GPUs.
@@ -53,7 +54,8 @@ test_expect_success 'one node with four GPUs starts, and knows two users' '
 '
 
 test_expect_success 'two users split a program at once, each on their own GPUs' '
-	script both "./hold \$1 && ./jacobi >\$1.out && ./hold \$1.after" &&
+	script both "echo \$RHAC_JOB_SOCKET >\$1.socket" \
+		"./hold \$1 && ./jacobi >\$1.out && ./hold \$1.after" &&
 	for user in alice bob; do
 		AS=$user sbatch --rhac=2 --rhac-split=always --rhac-report=$user.json --output=$user.log \
 			--wrap="echo \$CUDA_VISIBLE_DEVICES >$user.gpus; srun ./both $user" >$user.job || return 1
@@ -66,19 +68,30 @@ test_expect_success 'two users split a program at once, each on their own GPUs' 
 	test "$(cat alice.gpus bob.gpus | tr , "\n" | sort | xargs)" = "0 1 2 3"
 '
 
+test_expect_success 'a program that is pointed at another user'\''s job is not served by it' '
+	AS=bob login env RHAC_JOB_SOCKET="$(cat alice.socket)" \
+		RHAC_JOB_DRIVER="$LIBDIR/cpudev.so" LD_PRELOAD="$(echo "$LIBDIR"/libcuda{.so.1,rt.so.??})" \
+		./jacobi 2>err &&
+	grep "^rhac: .*cannot reach the job" err
+'
+
 test_expect_success 'meanwhile their sockets and shared memory are closed to others' '
 	test_when_finished "touch alice.after.end bob.after.end" &&
 	"$CLUSTER" on n1 find /dev/shm -user alice | grep . &&
 	{ open_to_others alice; open_to_others bob; } >open;
-	test_must_be_empty open
+	test_must_be_empty open &&
+	login ss -Hltnp >listening &&
+	grep slurmd listening &&
+	! grep -v slurmstepd listening | grep rhac
 '
 
-test_expect_success 'each report is written as its user' '
+test_expect_success 'each report is written as its user, and counts only its own program' '
 	for user in alice bob; do
 		eventually job_is "$(cat $user.job)" COMPLETED &&
 		test "$(login stat -c %U $user.json)" = $user &&
 		jq -e ".ranks == 2 and all(.kernels[]; .split_launches == .launches)" $user.json || return 1
-	done
+	done &&
+	test "$(jq -c "[.kernels[].launches]" alice.json)" = "$(jq -c "[.kernels[].launches]" bob.json)"
 '
 
 test_expect_success 'a report or a cache in a folder that the user may not write is not written' '

@@ -11,7 +11,7 @@ skip_script() {
 	test_done
 }
 
-for program in munged slurmctld slurmd srun ip; do
+for program in munged slurmctld slurmd srun ip ss pgrep; do
 	command -v "$program" >/dev/null || skip_script "$program is not installed"
 done
 if [ "$(id -u)" = 0 ]; then

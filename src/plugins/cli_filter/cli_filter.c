@@ -66,11 +66,11 @@ static bool binds_cpus(void)
 
 static int prepare_launch(struct options *options, struct error *error)
 {
-    static const char *const refused[] = {"multi-prog", "container", "no-allocate"};
+    static const char *const refused[] = {"multi-prog", "container", "no-allocate", "relative"};
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         if (option_value(options, refused[i]))
             return fail(error,
-                        "--rhac conflicts with --%s: RHAC starts the tasks of the step itself",
+                        "--rhac conflicts with --%s: RHAC lays out and starts the tasks itself",
                         refused[i]);
     /* Unbound, a node's ranks can reach each other's GPUs under ConstrainDevices=yes. */
     if (insist(options, "gpu-bind", "none", "RHAC gives each rank its GPU", error) < 0 ||
@@ -115,11 +115,8 @@ static int filter(struct options *options, int component, struct error *error)
         spank_option_isset("rhac") || (gpus_inherited(job) && !request_is_ordinary(options));
     if (component > 0 && (wanted || getenv(VARIABLE_STEP)))
         return fail(error, NOT_HETEROGENEOUS);
-    if (!wanted) {
-        if (gpus_inherited(job))
-            request_leave_ordinary(options);
-        return 0;
-    }
+    if (!wanted)
+        return gpus_inherited(job) ? step_leave_ordinary(options, job, error) : 0;
     struct config config;
     int result = policy_load(&config, error) < 0 ? -1 : shape(options, &config, job, error);
     config_clear(&config);

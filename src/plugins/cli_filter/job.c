@@ -1,6 +1,7 @@
 #include "plugins/cli_filter/job.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugins/cli_filter/hosts.h"
 #include "plugins/cli_filter/request.h"
@@ -33,23 +34,45 @@ static int total_gpus(const struct request *request, struct options *options, st
     return each->value * (nodes ? nodes : 1);
 }
 
-/*
- * Slurm would answer only that no configuration is available, or leave the job waiting for good.
- * Where the nodes are hidden from users or belong to another cluster, its answer has to do.
- */
-static int check_supply(struct options *options, int gpus, struct error *error)
+/* The GPUs of the nodes that offer RHAC, as far as each can have `cpus` CPUs. */
+static long supply(const node_info_msg_t *nodes, int cpus)
 {
-    node_info_msg_t *reply;
-    if (option_value(options, "clusters") || slurm_load_node(0, &reply, SHOW_ALL) != SLURM_SUCCESS)
+    long gpus = 0;
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        const node_info_t *node = &nodes->node_array[i];
+        if (gres_sum(node->gres, "rhac").count > 0)
+            gpus += MIN(gres_sum(node->gres, "gpu").count, cpus ? node->cpus / cpus : MAX_COUNT);
+    }
+    return gpus;
+}
+
+/*
+ * Fails if the GPUs do not exist, and lowers `*cpus` to what their nodes have for each. Slurm would
+ * answer only that no configuration is available, or leave the job waiting for good. Where the
+ * nodes are hidden from users or belong to another cluster, its answer has to do.
+ */
+static int check_supply(struct options *options, int gpus, int *cpus, struct error *error)
+{
+    node_info_msg_t *nodes;
+    if (option_value(options, "clusters") || slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS)
         return 0;
-    long supply = 0;
-    for (uint32_t i = 0; i < reply->record_count; i++)
-        if (gres_sum(reply->node_array[i].gres, "rhac").count > 0)
-            supply += gres_sum(reply->node_array[i].gres, "gpu").count;
-    slurm_free_node_info_msg(reply);
-    if (gpus > supply)
+    long all = supply(nodes, 0);
+    while (*cpus > 1 && gpus <= all && supply(nodes, *cpus) < gpus)
+        --*cpus;
+    slurm_free_node_info_msg(nodes);
+    if (gpus > all)
         return fail(error, "%d GPUs are too many: the nodes that offer RHAC (gres/rhac) have %ld",
-                    gpus, supply);
+                    gpus, all);
+    return 0;
+}
+
+/* With a number of nodes as well, newer versions of Slurm choose among those named. */
+static int check_named(const struct request *request, struct options *options, struct error *error)
+{
+    if (request->gpus.value && !request->min_nodes.value &&
+        nodes_named(options) > request->gpus.value)
+        return fail(error, "%s conflicts with --nodelist=%s: each node must have a GPU",
+                    request->gpus.origin, option_value(options, "nodelist"));
     return 0;
 }
 
@@ -67,18 +90,22 @@ static int choose_partition(struct options *options, const struct config *config
 static void add_slot(struct options *options)
 {
     const char *gres = option_value(options, "gres");
+    int slots = MAX(gres_sum(gres, "rhac").count, 1);
     char *others = gres_without(gres ? gres : "", "rhac");
-    option_set(options, "gres", "%s%srhac:1", others, *others ? "," : "");
+    option_set(options, "gres", "%s%srhac:%d", others, *others ? "," : "", slots);
     free(others);
 }
 
 int job_shape(struct options *options, const struct config *config, int gpus, struct error *error)
 {
     struct request request;
+    int cpus = config->cpus_per_gpu;
     if (request_read(&request, options, gpus, gpus == 0, error) < 0 ||
+        check_named(&request, options, error) < 0 ||
         (gpus = total_gpus(&request, options, error)) < 0 ||
         policy_check_gpus(config, gpus, error) < 0 ||
-        choose_partition(options, config, error) < 0 || check_supply(options, gpus, error) < 0)
+        choose_partition(options, config, error) < 0 ||
+        check_supply(options, gpus, &cpus, error) < 0)
         return -1;
     request_write(&request, options, gpus);
     add_slot(options);
@@ -88,6 +115,6 @@ int job_shape(struct options *options, const struct config *config, int gpus, st
     }
     if (!option_value(options, "cpus-per-task") && !option_value(options, "cpus-per-gpu") &&
         !gres_sum(option_value(options, "tres-per-task"), "cpu").entries)
-        option_set(options, "cpus-per-task", "%d", config->cpus_per_gpu);
+        option_set(options, "cpus-per-task", "%d", cpus);
     return gpus;
 }

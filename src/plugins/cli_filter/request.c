@@ -212,7 +212,13 @@ bool request_is_ordinary(struct options *options)
     return declines_gpus(options);
 }
 
-void request_leave_ordinary(struct options *options)
+static int count_typed(struct options *options, const char *name)
+{
+    const char *value = option_typed(options, name);
+    return value ? parse_count(value) : 0;
+}
+
+bool request_leave_ordinary(struct request *request, struct options *options)
 {
     bool own_gpus = declines_gpus(options) || option_typed(options, "gpus") ||
                     option_typed(options, "gpus-per-node") ||
@@ -225,4 +231,10 @@ void request_leave_ordinary(struct options *options)
     option_forget(options, "ntasks-per-node");
     if (option_typed(options, "ntasks-per-node") || declines_gpus(options))
         option_forget(options, "ntasks");
+    *request = (struct request){.gpus.value = count_typed(options, "ntasks"),
+                                .per_node.value = count_typed(options, "ntasks-per-node")};
+    read_nodes(&(struct reader){request, options, option_typed});
+    /* One task always fits, which spares the controller two questions. */
+    return !own_gpus && !option_typed(options, "gpus-per-task") &&
+           (request->gpus.value > 1 || request->per_node.value > 1);
 }

@@ -29,5 +29,8 @@ void request_write(const struct request *request, struct options *options, int g
 /* Whether the command sets its tasks itself, or asks for no GPU. */
 bool request_is_ordinary(struct options *options);
 
-/* Frees such a step from those parts of the job's --rhac that contradict its own options. */
-void request_leave_ordinary(struct options *options);
+/*
+ * Frees such a step from those parts of the job's --rhac that contradict its own options. If it
+ * still inherits one GPU for each task, returns true and the GPUs that this takes.
+ */
+bool request_leave_ordinary(struct request *request, struct options *options);

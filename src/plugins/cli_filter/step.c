@@ -228,3 +228,37 @@ int step_shape(struct options *options, const struct config *config, uint32_t jo
     VEC_FREE(allocation.shares);
     return failed ? -1 : 0;
 }
+
+/* Whether each task of an ordinary step can have a GPU. If not, `*each` is what every node has. */
+static bool has_gpu_for_each(struct allocation *allocation, const struct request *request,
+                             struct options *options, int *each)
+{
+    restrict_ranks(allocation, &(struct request){0}, options);
+    if (request->max_nodes.value > 0)
+        keep_largest(allocation, request->max_nodes.value);
+    *each = MAX_COUNT;
+    VEC_EACH (share, allocation->shares)
+        if (share->ranks)
+            *each = MIN(*each, share->ranks);
+    int gpus = total(allocation).gpus;
+    return gpus == 0 || (request->gpus.value <= gpus && request->per_node.value <= *each);
+}
+
+int step_leave_ordinary(struct options *options, uint32_t job, struct error *error)
+{
+    struct request request;
+    if (!request_leave_ordinary(&request, options))
+        return 0;
+    struct allocation allocation = {job};
+    int each;
+    bool failed = read_cpus(&allocation, error) < 0 || read_gpus(&allocation, error) < 0;
+    if (!failed && !has_gpu_for_each(&allocation, &request, options, &each)) {
+        option_forget(options, "gpus-per-task");
+        option_forget(options, "tres-per-task");
+        option_forget(options, "cpus-per-task");
+        option_set(options, "gpus-per-node", "%d", each);
+    }
+    hosts_free(&allocation.nodes);
+    VEC_FREE(allocation.shares);
+    return failed ? -1 : 0;
+}

@@ -12,3 +12,9 @@
  */
 int step_shape(struct options *options, const struct config *config, uint32_t job, int gpus,
                int job_gpus, struct error *error);
+
+/*
+ * Fits a step that names its own tasks to a job made with --rhac. Each task gets a GPU where there
+ * are enough, and otherwise a node's tasks share its GPUs.
+ */
+int step_leave_ordinary(struct options *options, uint32_t job, struct error *error);

@@ -1,5 +1,6 @@
 #include "plugins/shared/config.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
@@ -9,8 +10,6 @@
 
 #define BLANKS " \t\r\n\f\v"
 #define MAX_FILE_SIZE 65536
-#define KEYS \
-    "Partitions, MaxGpus, CpusPerGpu, RequireSlot, Module, Device, Split, Cache and Network"
 
 static void replace(char **field, const char *value)
 {
@@ -80,10 +79,27 @@ static int set_default(struct config *config, enum setting_id id, const char *ke
     return 0;
 }
 
+/* Each setting is a key, as "TwoWords" for "two-words". All jobs cannot share one report. */
+static int set_setting(struct config *config, const char *key, const char *value,
+                       struct error *error)
+{
+    char keys[512] = "Partitions, MaxGpus, CpusPerGpu, RequireSlot, Module";
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        if (id == SETTING_REPORT)
+            continue;
+        const char *name = setting_table[id].name;
+        char *own = stpcpy(keys + strlen(keys), ", "), *end = own;
+        for (const char *c = name; *c; c++)
+            if (*c != '-')
+                *end++ = (char)(c == name || c[-1] == '-' ? toupper((unsigned char)*c) : *c);
+        if (same(key, own))
+            return set_default(config, id, own, value, error);
+    }
+    return fail(error, "unknown key '%s'; the keys are %s", key, keys);
+}
+
 static int set_key(struct config *config, const char *key, const char *value, struct error *error)
 {
-    static const enum setting_id with_default[] = {SETTING_DEVICE, SETTING_SPLIT, SETTING_CACHE,
-                                                   SETTING_NETWORK};
     if (!*value)
         return fail(error, "%s has no value", key);
     if (same(key, "Partitions"))
@@ -100,10 +116,7 @@ static int set_key(struct config *config, const char *key, const char *value, st
         return set_require_slot(config, value, error);
     if (same(key, "Module"))
         return set_module(config, value, error);
-    for (size_t i = 0; i < COUNT_OF(with_default); i++)
-        if (same(key, setting_table[with_default[i]].name))
-            return set_default(config, with_default[i], key, value, error);
-    return fail(error, "unknown key '%s'; the keys are " KEYS, key);
+    return set_setting(config, key, value, error);
 }
 
 /* Applies the KEY=VALUE or KEY="VALUE" at `*line`, and moves past it. */

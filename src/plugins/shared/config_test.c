@@ -76,6 +76,8 @@ static void test_faults(void **state)
     static const char *const cases[][2] = {
         {"#\r\n\r\nGpus=1", "rhac.conf, line 3: unknown key 'Gpus'"},
         {"MaxGpus=1 \\\n\nReport=x", "line 3: unknown key 'Report'"},
+        {"Spilt=never", "RequireSlot, Module, Device, Split, Check, "},
+        {"check=2", "Check is '2'"},
         {"MaxGpus=0", "line 1: MaxGpus is '0'"},
         {"MaxGpus=1,000", "MaxGpus is '1,000'"},
         {"MaxGpus=99999999999999999999", "MaxGpus is '9999"},

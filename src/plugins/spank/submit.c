@@ -1,10 +1,13 @@
 #include "plugins/spank/submit.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "plugins/shared/variables.h"
 #include "plugins/spank/flags.h"
+#include "runtime/channel/protocol.h"
 
 /* Slurm's name for the variable that carries one of this plugin's options. */
 #define OPTION_VARIABLE "_SLURM_SPANK_OPTION_rhac_rhac"
@@ -25,9 +28,30 @@ static void leave_enclosing_job(void)
         unsetenv(names[i]);
 }
 
+/* What the command of an RHAC step starts through Slurm must not load that step's client. */
+static void leave_enclosing_command(void)
+{
+    const char *preload = getenv("LD_PRELOAD");
+    char *copy = xstrdup(preload ? preload : ""), *rest = copy;
+    char *kept = xcalloc(strlen(copy) + 2, 1), *end = kept;
+    for (const char *library; (library = strsep(&rest, ": "));)
+        if (*library && !strstr(library, "/" PACKAGE "/libcuda"))
+            end = stpcpy(stpcpy(end, ":"), library);
+    if (*kept)
+        setenv("LD_PRELOAD", kept + 1, 1);
+    else
+        unsetenv("LD_PRELOAD");
+    free(kept);
+    free(copy);
+    unsetenv(JOB_SOCKET);
+    unsetenv(JOB_DRIVER);
+}
+
 void submit_begin(void)
 {
     unsetenv(VARIABLE_STEP);
+    if (getenv(JOB_DRIVER))
+        leave_enclosing_command();
     if (!in_srun() && getenv(VARIABLE_JOB_GPUS))
         leave_enclosing_job();
 }
@@ -39,6 +63,9 @@ static int refuse_idle_settings(struct error *error)
         char inherited[128];
         snprintf(inherited, sizeof inherited, "SLURM_SPANK_" OPTION_VARIABLE "_%s",
                  setting_table[id].name);
+        for (char *c = inherited; *c; c++)
+            if (!isalnum((unsigned char)*c))
+                *c = '_';
         if (flags.values[id] && !getenv(inherited))
             return fail(error, "--rhac-%s needs --rhac", setting_table[id].name);
     }

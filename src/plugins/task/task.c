@@ -66,6 +66,10 @@ int main(int argc, char **argv)
 
     /* Slurm numbers GPUs by their place on the bus, and CUDA by default puts the fastest first. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
+    /* Open MPI would listen on a TCP port, which any user of the node can reach. */
+    const char *nodes = getenv("SLURM_STEP_NUM_NODES");
+    if (nodes && parse_count(nodes) == 1)
+        setenv("OMPI_MCA_btl", "self,vader", 0);
     int gpu = own_gpu();
     if (gpu >= 0)
         bind_near_gpu(gpu);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,16 @@ static int claim_module(void)
     return (int)fd;
 }
 
+static int serve(const struct options *options, const char *socket_name)
+{
+    /* Open MPI 5 does not start without it, and --export=NONE leaves none. */
+    if (!getenv("HOME")) {
+        const struct passwd *user = getpwuid(getuid());
+        setenv("HOME", user ? user->pw_dir : "/", 1);
+    }
+    return daemon_run(&options->settings, socket_name);
+}
+
 /* Under Slurm the task of rank 0 supervises the command, and its daemon is a child. */
 static int supervise(const struct options *options, int module)
 {
@@ -39,7 +50,7 @@ static int supervise(const struct options *options, int module)
         log_fatal("cannot start rank 0: %s", strerror(errno));
     if (job.daemons == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        exit(daemon_run(&options->settings, job.socket_name));
+        exit(serve(options, job.socket_name));
     }
     if (module >= 0)
         close(module);
@@ -59,5 +70,5 @@ int main(int argc, char **argv)
     int module = claim_module();
     if (options.command[0] && strcmp(rank, "0") == 0)
         return supervise(&options, module);
-    return daemon_run(&options.settings, socket_name);
+    return serve(&options, socket_name);
 }
