@@ -424,11 +424,6 @@ struct instance {
 static void run_instance(void **state)
 {
     const struct instance *instance = *state;
-    const char *obstacle = rig_obstacle(instance->kind);
-    if (obstacle) {
-        print_message("# skipped: %s\n", obstacle);
-        skip();
-    }
     rig_start(&rig, instance->kind);
     rig_add_view(&rig, BASE, PAGES * PAGE);
     instance->test->run();
@@ -450,8 +445,15 @@ int main(int argc, char **argv)
     static struct instance instances[COUNT_OF(cases) * COUNT_OF(kinds)];
     static struct CMUnitTest tests[COUNT_OF(instances)];
     size_t count = 0;
+    /* cmocka's own skips are "not ok" in TAP. */
+    for (enum rig_kind kind = 0; kind < COUNT_OF(kinds); kind++)
+        if (rig_obstacle(kind))
+            printf("# SKIP %s: %s\n", kinds[kind], rig_obstacle(kind));
+    fflush(stdout);
     for (const struct test_case *test = cases; test < cases + COUNT_OF(cases); test++)
         for (enum rig_kind kind = test->first; kind <= test->last; kind++) {
+            if (rig_obstacle(kind))
+                continue;
             struct instance *instance = &instances[count];
             *instance = (struct instance){test, kind};
             snprintf(instance->name, sizeof instance->name, "%s:%s", kinds[kind], test->name);
