@@ -155,6 +155,7 @@ struct profile *analyse_kernel(const struct ptx_module *module, const char *name
 
     flow_release(&kernel.flow);
     map_clear(&kernel.sources, NULL);
+    map_clear(&kernel.tables, NULL);
     map_clear(&kernel.nodes, free);
     free(kernel.reached);
     lifted_destroy(kernel.lifted);

@@ -104,6 +104,21 @@ static void variables_have_slots(void **state)
     profile_destroy(profile);
 }
 
+static void a_constant_table_bounds_what_is_read_from_it(void **state)
+{
+    (void)state;
+    struct profile *profile = from_body(
+        variables, "mov.u64 %d0, c; mad.wide.u32 %d0, %b, 4, %d0; ld.const.u32 %r0, [%d0];"
+                   "mad.wide.s32 %d1, %r0, 4, %a; st.u32 [%d1], 1;");
+    const struct {
+        uint64_t pointer;
+        int32_t table[3];
+    } arguments = {P0, {7, -2, 3}};
+    evaluate(profile, &(struct launch){{3, 1, 1}, {1, 1, 1}, 0, 20, &arguments}, 0, 0, 3);
+    assert_touches(&footprint, writes(P0 - 8, 40));
+    profile_destroy(profile);
+}
+
 static void a_loop_may_compare_addresses_in_one_variable(void **state)
 {
     (void)state;
@@ -183,6 +198,7 @@ int main(void)
         cmocka_unit_test(styles_stay_apart),
         cmocka_unit_test(other_atomics_stay_home),
         cmocka_unit_test(variables_have_slots),
+        cmocka_unit_test(a_constant_table_bounds_what_is_read_from_it),
         cmocka_unit_test(a_loop_may_compare_addresses_in_one_variable),
         cmocka_unit_test(escaping_addresses_stay_home),
         cmocka_unit_test(pointers_are_followed_through_local_memory),

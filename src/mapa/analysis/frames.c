@@ -100,7 +100,7 @@ static struct target converted_target(struct frames *frames, LLVMValueRef call)
 
 static struct target call_target(struct frames *frames, LLVMValueRef call)
 {
-    const struct profile_variable *variable;
+    struct profile_variable *variable;
     switch (lift_call_of(call)) {
     case LIFT_LOCAL:
         return start_of(frames, LLVMGetOperand(call, 0),
@@ -109,8 +109,7 @@ static struct target call_target(struct frames *frames, LLVMValueRef call)
         variable = listed_variable(frames->kernel, call);
         if (!variable || !variable->constant)
             return foreign;
-        return start_of(frames, variable,
-                        (struct frame){NULL, variable->size, variable->slot.offset});
+        return start_of(frames, variable, (struct frame){NULL, variable->size, variable});
     case LIFT_TO_GENERIC:
     case LIFT_FROM_GENERIC:
         return converted_target(frames, call);
@@ -164,6 +163,16 @@ struct frame *frames_resolve(const struct frames *frames, const struct memory_ac
     if (frame->storage ? frame->spoiled || frames->all_spoiled : access->stored != NULL)
         return NULL;
     return frame;
+}
+
+struct profile_variable *frames_constant(const struct frames *frames,
+                                         const struct memory_access *access)
+{
+    if (access->stored || !access->address ||
+        (access->space != PTX_GENERIC && access->space != PTX_CONST))
+        return NULL;
+    struct target target = target_of(frames, access->address);
+    return target.frame && !target.several && !target.foreign ? target.frame->constant : NULL;
 }
 
 static struct target loaded_target(const struct frames *frames, LLVMValueRef load, uint64_t skip,

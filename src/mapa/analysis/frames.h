@@ -6,9 +6,10 @@
 /* A .local variable, which may hold all that a function has; or a part of the arguments. */
 struct frame {
     LLVMValueRef storage; /* the alloca, or NULL for arguments */
-    uint64_t size, first_argument;
-    bool spoiled; /* something may write it at an offset that is not known */
-    bool exposed; /* something may read it so */
+    uint64_t size;
+    struct profile_variable *constant; /* or NULL for the parameters */
+    bool spoiled;                      /* something may write it at an offset that is not known */
+    bool exposed;                      /* something may read it so */
     LLVMValueRef shadow;
 };
 
@@ -33,6 +34,10 @@ void frames_release(struct frames *frames);
 /* The frame that an access always goes to, at one offset and within its bounds; or NULL. */
 struct frame *frames_resolve(const struct frames *frames, const struct memory_access *access,
                              int64_t *offset);
+
+/* The constant that a load always reads from, or NULL. */
+struct profile_variable *frames_constant(const struct frames *frames,
+                                         const struct memory_access *access);
 
 /* The value in a vector's lane, if the vector was put together from values; or NULL. */
 LLVMValueRef lane_of(LLVMValueRef vector, uint64_t lane);

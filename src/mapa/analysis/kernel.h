@@ -31,6 +31,7 @@ struct kernel {
     struct builder builder;
     struct map sources; /* for each instruction, its set */
     struct map nodes;   /* for each instruction, its node */
+    struct map tables;  /* for each load from anywhere in a constant, the profile_variable */
     int *reached;       /* for each block: when it runs, given that its immediate dominator does */
 };
 
@@ -109,6 +110,9 @@ int list_arguments(struct kernel *kernel);
 /* The variable that a call of rhac.variable names, and its entry in the profile or NULL. */
 const struct ptx_variable *variable_of(const struct kernel *kernel, LLVMValueRef call);
 struct profile_variable *listed_variable(const struct kernel *kernel, LLVMValueRef call);
+
+/* The node of such a load: a number between the least and the greatest in its table. Or NONE. */
+int table_value(struct kernel *kernel, LLVMValueRef load);
 
 void find_written_variables(struct kernel *kernel);
 

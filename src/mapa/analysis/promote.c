@@ -14,8 +14,10 @@ static LLVMValueRef place_in(LLVMBuilderRef b, struct frame *frame, uint64_t off
                              LLVMContextRef context)
 {
     LLVMTypeRef word = LLVMInt64TypeInContext(context);
+    if (frame->constant)
+        offset += frame->constant->slot.offset;
     if (!frame->storage)
-        return LLVMConstIntToPtr(LLVMConstInt(word, frame->first_argument + offset, false),
+        return LLVMConstIntToPtr(LLVMConstInt(word, offset, false),
                                  LLVMPointerTypeInContext(context, PTX_PARAM));
     if (!frame->shadow) {
         LLVMBuilderRef entry = builder_before(frame->storage);
@@ -92,10 +94,14 @@ static bool make_moves(struct kernel *kernel)
     VEC_EACH (instruction, instructions) {
         struct memory_access access;
         struct move move = {*instruction};
-        if (describe_access(*instruction, &access))
-            move.frame = frames_resolve(&frames, &access, &move.offset);
+        if (!describe_access(*instruction, &access))
+            continue;
+        move.frame = frames_resolve(&frames, &access, &move.offset);
         if (move.frame)
             VEC_PUSH(moves, move);
+        else if (frames_constant(&frames, &access))
+            map_put(&kernel->tables, instruction, sizeof *instruction,
+                    frames_constant(&frames, &access));
     }
     VEC_EACH (move, moves)
         make_move(&frames, move);

@@ -212,6 +212,8 @@ static int translate(struct kernel *kernel, LLVMValueRef instruction)
     case LLVMCall:
         return call_value(kernel, instruction);
     default:
+        if (map_get(&kernel->tables, &instruction, sizeof instruction))
+            return table_value(kernel, instruction);
         return argument_bits(kernel, instruction, 0, bits_of(instruction));
     }
 }

@@ -4,6 +4,7 @@
 #include "mapa/analysis/kernel.h"
 
 #define MAX_ARGUMENT_BYTES (1u << 24)
+#define MAX_TABLE 512 /* elements of a constant whose contents bound an index */
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -60,6 +61,31 @@ struct profile_variable *listed_variable(const struct kernel *kernel, LLVMValueR
             return listed;
     }
     return NULL;
+}
+
+static int extreme(struct builder *builder, enum op op, int bits, uint32_t offset, uint32_t count)
+{
+    if (count == 1)
+        return build_leaf(builder, OP_ARG, bits, offset);
+    int low = extreme(builder, op, bits, offset, count / 2);
+    int high = extreme(builder, op, bits, offset + count / 2 * bits / 8, count - count / 2);
+    return build_binary(builder, op, low, high);
+}
+
+int table_value(struct kernel *kernel, LLVMValueRef load)
+{
+    struct builder *builder = &kernel->builder;
+    const struct profile_variable *table = map_get(&kernel->tables, &load, sizeof load);
+    const struct ptx_variable *declared = ptx_find_variable(kernel->module, table->symbol);
+    int bits = bits_of(load);
+    uint32_t count = table->slot.size / (bits / 8);
+    if (bits > 32 || count == 0 || count > MAX_TABLE || !declared ||
+        declared->align < (uint32_t)bits / 8)
+        return NONE;
+    int least = extreme(builder, OP_SMIN, bits, table->slot.offset, count);
+    int greatest = extreme(builder, OP_SMAX, bits, table->slot.offset, count);
+    int above = build_binary(builder, OP_SMAX, unknown_at(kernel, load), least);
+    return build_binary(builder, OP_SMIN, above, greatest);
 }
 
 void find_written_variables(struct kernel *kernel)

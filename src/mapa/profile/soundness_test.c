@@ -5,208 +5,48 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "mapa/profile/testing.h"
+#include "mapa/profile/generator.h"
+#include "mapa/profile/range.h"
 
-#define ARGUMENTS 5 /* of 8 bytes each; the first is the pointer */
-#define POINTER 0x300000000000
-#define MAX_NODES 4096
-#define MAX_LOOPS 4
+#define MAX_SCAN 20000 /* bytes that the inspector looks at */
 
 static uint64_t first_seed = 1, seed_count = 4000;
 
-/* The nodes that the code being written can use. */
-struct pool {
-    int nodes[96], count;
+/* What memory holds: numbers that rise with the address, from a start that may make them wrap. */
+static uint64_t content(uint64_t seed, uint64_t address, uint32_t unit)
+{
+    uint64_t state = address * 0x9e3779b97f4a7c15u;
+    uint64_t start = seed % 7 ? seed % 5 * 3 - 3 : ((uint64_t)1 << (8 * unit - 1)) - 50;
+    int64_t place = (int64_t)(address - POINTER) / unit;
+    return start + (uint64_t)(place >> seed % 11) + unit_random(&state, 1 + seed % 13);
+}
+
+struct memory {
+    struct inspector inspector;
+    uint64_t seed, answers;
 };
 
-/* The program: scopes run in order, and a loop's body is the scopes from its header on. */
-struct generator {
-    uint64_t random;
-    struct profile *p;
-    int bits;  /* of most values: narrow ones wrap often */
-    bool wild; /* whether extreme numbers are common */
-    int loop_end[MAX_LOOPS], loop_header[MAX_LOOPS];
-};
-
-static int below(struct generator *g, int limit)
+static bool scan(struct inspector *self, const struct index_array *array, int64_t *low,
+                 int64_t *high)
 {
-    return (int)unit_random(&g->random, limit);
-}
-
-static int64_t any_number(struct generator *g, int bits)
-{
-    if (below(g, g->wild ? 3 : 25))
-        return below(g, 6) ? below(g, below(g, 2) ? 9 : 40) : -below(g, 9);
-    uint64_t power = (uint64_t)1 << (below(g, 2) ? bits - 1 : below(g, bits));
-    if (below(g, 3))
-        return (int64_t)((below(g, 4) ? power : -power) + below(g, 41) - 20);
-    return (int64_t)(unit_random(&g->random, 1ull << 32) << 32 |
-                     unit_random(&g->random, 1ull << 32));
-}
-
-static int any_bits(struct generator *g)
-{
-    return below(g, 5) ? g->bits : 8 << below(g, 4);
-}
-
-static int resize(struct generator *g, int node, int bits)
-{
-    int from = g->p->nodes.at[node].bits;
-    if (from == bits)
-        return node;
-    return cast(g->p, from > bits ? OP_TRUNC : below(g, 2) ? OP_SEXT : OP_ZEXT, bits, node);
-}
-
-static int pick(struct generator *g, const struct pool *pool, int bits)
-{
-    int recent = pool->count < 4 || below(g, 2) ? pool->count : 4;
-    return resize(g, pool->nodes[pool->count - 1 - below(g, recent)], bits);
-}
-
-static int uniform(struct generator *g, int bits)
-{
-    if (below(g, 3))
-        return constant(g->p, bits, any_number(g, bits));
-    return leaf(g->p, OP_ARG, bits, 8 + 8 * below(g, ARGUMENTS - 1));
-}
-
-static int pick_or_uniform(struct generator *g, const struct pool *pool, int bits)
-{
-    return below(g, 3) ? uniform(g, bits) : pick(g, pool, bits);
-}
-
-static int comparison(struct generator *g, int a, int b)
-{
-    static const enum op ops[] = {OP_EQ, OP_ULT, OP_SLT, OP_SLT};
-    enum op op = ops[below(g, COUNT_OF(ops))];
-    int node = below(g, 2) ? binary(g->p, op, a, b) : binary(g->p, op, b, a);
-    return below(g, op == OP_EQ ? 4 : 2) ? by_constant(g->p, OP_XOR, node, 1) : node;
-}
-
-static int condition(struct generator *g, const struct pool *pool)
-{
-    int bits = any_bits(g), a = pick(g, pool, bits);
-    if (below(g, 30) == 0)
-        return resize(g, a, 1);
-    int node = comparison(g, a, pick_or_uniform(g, pool, bits));
-    if (below(g, 4))
-        return node;
-    int other = condition(g, pool);
-    if (below(g, 6) == 0)
-        return choice(g->p, condition(g, pool), node, other);
-    node = binary(g->p, OP_AND + below(g, below(g, 4) ? 2 : 3), node, other);
-    return below(g, 2) ? by_constant(g->p, OP_XOR, node, 1) : node;
-}
-
-static int expression(struct generator *g, const struct pool *pool, int loop)
-{
-    int bits = any_bits(g), a = pick(g, pool, bits), kind = below(g, 24);
-    if (kind < 6)
-        return binary(g->p, OP_ADD + below(g, 2), a,
-                      below(g, 2) ? pick(g, pool, bits) : uniform(g, bits));
-    if (kind < 9)
-        return binary(g->p, OP_MUL, a, uniform(g, bits));
-    if (kind < 11) {
-        int test = condition(g, pool);
-        return choice(g->p, test, a, pick_or_uniform(g, pool, bits));
+    struct memory *memory = (struct memory *)self;
+    struct region region = array->region;
+    int bits = 8 * (int)array->unit;
+    if (region_bytes(region) > MAX_SCAN || (region.start / 8 + memory->seed) % 17 == 0)
+        return false;
+    struct range range = {UNBOUNDED, -UNBOUNDED};
+    for (uint64_t i = 0; i < region_bytes(region); i++) {
+        uint64_t at = region.start + i / region.length * region.stride + i % region.length;
+        if (at % array->unit || i % region.length + array->unit > region.length)
+            continue;
+        uint64_t number = content(memory->seed, at, array->unit) & UINT64_MAX >> (64 - bits);
+        wide found = array->is_signed ? (wide)sign_extend(number, bits) : (wide)number;
+        range = range_hull(range, (struct range){found, found});
     }
-    if (kind == 11)
-        return below(g, 3) ? leaf(g->p, OP_UNKNOWN, bits, loop)
-                           : resize(g, condition(g, pool), bits);
-    if (kind == 13) {
-        /* As compilers divide by a constant. */
-        unsigned __int128 power = (unsigned __int128)1 << (bits + below(g, 4));
-        return by_constant(g->p, OP_UMULH, a, (int64_t)(power / (3 + below(g, 30)) + below(g, 3)));
-    }
-    if (kind == 12) {
-        uint64_t ones = below(g, 3) ? ((uint64_t)2 << below(g, 6)) - 1 : UINT64_MAX;
-        return by_constant(g->p, OP_AND + below(g, 3), a, (int64_t)(ones << below(g, 4)));
-    }
-    enum op op = OP_MUL + below(g, OP_SMAX - OP_MUL + 1);
-    int b = pick_or_uniform(g, pool, bits);
-    return below(g, 8) ? binary(g->p, op, a, b) : binary(g->p, op, b, a);
-}
-
-static void offer(struct pool *pool, int node)
-{
-    pool->count -= pool->count == COUNT_OF(pool->nodes);
-    pool->nodes[pool->count++] = node;
-}
-
-static void generate_access(struct generator *g, const struct pool *pool, int scope)
-{
-    int address = leaf(g->p, OP_ARG, 64, 0), bytes = 1 << below(g, 4);
-    for (int terms = 1 + below(g, 3), scale = bytes; terms > 0; terms--) {
-        int index = resize(g, pick(g, pool, any_bits(g)), 64);
-        address = binary(g->p, below(g, 6) ? OP_ADD : OP_SUB, address,
-                         by_constant(g->p, OP_MUL, index, scale));
-        scale *= 1 + below(g, 100);
-    }
-    VEC_PUSH(g->p->accesses, (struct access){below(g, 2), bytes, address, scope});
-}
-
-static void generate_code(struct generator *g, struct pool *pool, int scope, int loop, int depth);
-
-/* Most loops step a value towards a bound. Returns the scope of the code after the loop. */
-static int generate_loop(struct generator *g, struct pool *pool, int scope, int parent, int depth)
-{
-    struct profile *p = g->p;
-    int loop = (int)p->loops.count, bits = any_bits(g),
-        bound_bits = below(g, 6) ? bits : any_bits(g);
-    VEC_PUSH(p->loops, (struct loop){parent});
-    int start = pick_or_uniform(g, pool, bits), bound = pick_or_uniform(g, pool, bound_bits);
-    int step =
-        below(g, 2) ? constant(p, bits, below(g, 2) ? 1 : -1) : pick_or_uniform(g, pool, bits);
-    int value = binary(p, OP_ADD, start, binary(p, OP_MUL, leaf(p, OP_COUNTER, bits, loop), step));
-    offer(pool, value);
-
-    g->loop_header[loop] = scope = add_scope(p, scope, NONE, loop);
-    generate_code(g, pool, scope, loop, depth + 1);
-    g->loop_end[loop] = (int)p->scopes.count;
-    int next = below(g, 3) ? binary(p, OP_ADD, value, step) : value;
-    int repeat = comparison(g, resize(g, next, bound_bits), bound);
-    if (below(g, 4) == 0)
-        repeat = binary(p, below(g, 4) ? OP_AND : OP_OR, repeat, condition(g, pool));
-    p->loops.at[loop].repeat = below(g, 10) ? repeat : condition(g, pool);
-    return add_scope(p, scope, by_constant(p, OP_XOR, p->loops.at[loop].repeat, 1), parent);
-}
-
-static void generate_code(struct generator *g, struct pool *pool, int scope, int loop, int depth)
-{
-    for (int count = below(g, 5); count > 0; count--)
-        offer(pool, expression(g, pool, loop));
-    if (depth > 0 && below(g, 3))
-        generate_access(g, pool, scope);
-    for (int count = depth > 2 ? 0 : (depth == 0) + below(g, 3 - (depth > 0)); count > 0; count--) {
-        struct pool inner = *pool;
-        int guarded = add_scope(g->p, scope, below(g, 4) ? condition(g, pool) : NONE, loop);
-        if (g->p->loops.count < MAX_LOOPS && below(g, 2)) {
-            guarded = generate_loop(g, &inner, guarded, loop, depth);
-            /* What the loop left behind, for the threads that entered it. */
-            int entered =
-                g->p->scopes.at[g->p->scopes.at[g->p->scopes.at[guarded].parent].parent].condition;
-            if (entered != NONE && below(g, 2)) {
-                int last = pick(g, &inner, g->bits);
-                offer(pool, choice(g->p, entered, last, pick(g, pool, g->bits)));
-            }
-        }
-        generate_code(g, &inner, guarded, loop, depth + 1);
-    }
-}
-
-static struct profile *generate(struct generator *g)
-{
-    struct pool pool = {.count = 0};
-    g->p = new_profile(8 * ARGUMENTS);
-    g->bits = below(g, 2) ? 32 : 8 << below(g, 4);
-    g->wild = below(g, 3) == 0;
-    for (int count = 1 + below(g, 4); count > 0; count--)
-        offer(&pool, below(g, 2) ? global_index(g->p, below(g, 2))
-                                 : leaf(g->p, OP_TID + below(g, 4), 32, below(g, 3)));
-    offer(&pool, global_index(g->p, 0));
-    generate_code(g, &pool, 0, NONE, 0);
-    assert_in_range(g->p->nodes.count, 1, MAX_NODES);
-    return reloaded(g->p);
+    *low = (int64_t)range.lo;
+    *high = (int64_t)range.hi;
+    memory->answers++;
+    return range.lo <= range.hi;
 }
 
 /* One thread, run with plain machine arithmetic. */
@@ -231,7 +71,18 @@ static uint64_t arbitrary(const struct thread *t, int node, int loop)
     return any_number(&g, t->g->p->nodes.at[node].bits);
 }
 
-static uint64_t leaf_value(const struct thread *t, int node, const struct node *n)
+static uint64_t unknown(struct thread *t, int node, const struct node *n)
+{
+    VEC_EACH (index, t->g->p->indices) {
+        if (index->node == node)
+            return content(t->seed,
+                           value(t, t->g->p->accesses.at[index->access].address) + index->offset,
+                           n->bits / 8);
+    }
+    return arbitrary(t, node, (int)n->value);
+}
+
+static uint64_t leaf_value(struct thread *t, int node, const struct node *n)
 {
     uint64_t argument = 0;
     switch (n->op) {
@@ -251,7 +102,7 @@ static uint64_t leaf_value(const struct thread *t, int node, const struct node *
     case OP_COUNTER:
         return t->counters[n->value];
     default:
-        return arbitrary(t, node, (int)n->value);
+        return unknown(t, node, n);
     }
 }
 
@@ -308,6 +159,23 @@ static uint64_t value(struct thread *t, int node)
     return t->values[node] = result & UINT64_MAX >> (64 - n->bits);
 }
 
+/* A write needs a touch of its own style. A write stands for a read only if no atomic is near. */
+static bool is_covered(const struct footprint *footprint, const struct access *access, uint64_t at)
+{
+    bool stored = false, atomic = false;
+    VEC_EACH (touch, footprint->touches) {
+        bool write = touch->kind != TOUCH_READ;
+        if (!(touch->anywhere ? touch->region.start == POINTER : region_has(touch->region, at)))
+            continue;
+        if (write == access->write &&
+            memcmp(&touch->style, &access->style, sizeof touch->style) == 0)
+            return true;
+        stored |= write;
+        atomic |= write && touch->style.op != WRITE_STORE;
+    }
+    return !access->write && stored && !atomic;
+}
+
 static void check_accesses(struct thread *t, const struct scope *scope)
 {
     const struct profile *p = t->g->p;
@@ -315,7 +183,7 @@ static void check_accesses(struct thread *t, const struct scope *scope)
         const struct access *access = &p->accesses.at[at];
         uint64_t address = value(t, access->address);
         for (uint32_t byte = 0; byte < access->bytes; byte++) {
-            if (!covers_byte(t->footprint, address + byte, access->write, POINTER))
+            if (!is_covered(t->footprint, access, address + byte))
                 fail_msg("seed %lu: access %d of block %u,%u,%u thread %u,%u,%u misses %+ld\n",
                          t->seed, at, t->block[0], t->block[1], t->block[2], t->index[0],
                          t->index[1], t->index[2], address + byte - POINTER);
@@ -371,28 +239,11 @@ static void run_box(struct thread *t, const struct box *box)
     }
 }
 
-static void generate_launch(struct generator *g, struct launch *launch, struct box *box,
-                            int64_t *arguments)
-{
-    arguments[0] = POINTER;
-    /* Were they huge, they might pass for the pointer. */
-    for (int i = 1; i < ARGUMENTS; i++)
-        arguments[i] = sign_extend(any_number(g, g->bits), 33);
-    *launch = (struct launch){.args = arguments, .args_size = 8 * ARGUMENTS};
-    for (int axis = 0; axis < 3; axis++) {
-        launch->block[axis] = 1 + below(g, 8 >> (axis + (axis > 0)) | (axis == 2));
-        box->count[axis] = 1 + below(g, 3 - axis);
-        box->first[axis] = below(g, 2) ? 0 : below(g, 6);
-        if (axis == 0 && g->wild && below(g, 2))
-            box->first[0] = (uint32_t)((1ull << (7 + 8 * below(g, 4))) / launch->block[0] - 3);
-        launch->grid[axis] = box->first[axis] + box->count[axis] + below(g, 2);
-    }
-}
-
 static void footprints_cover_every_thread(void **state)
 {
     (void)state;
-    struct footprint footprint = {0};
+    struct memory memory = {{scan}};
+    struct footprint footprint = {&memory.inspector};
     struct thread *thread = xcalloc(1, sizeof *thread);
     uint64_t refused = 0;
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++) {
@@ -400,12 +251,13 @@ static void footprints_cover_every_thread(void **state)
         struct launch launch;
         struct box box;
         int64_t arguments[ARGUMENTS];
+        memory.seed = seed;
         g.p = generate(&g);
         generate_launch(&g, &launch, &box, arguments);
         *thread = (struct thread){&g, &launch, &footprint, seed, thread->checked};
         if (footprint_evaluate(g.p, &launch, &box, &footprint, NULL) < 0)
             refused++;
-        else if (!covers_byte(&footprint, 0, true, POINTER))
+        else
             run_box(thread, &box);
         VEC_EACH (touch, footprint.touches) {
             struct region region = touch->region;
@@ -414,10 +266,12 @@ static void footprints_cover_every_thread(void **state)
         }
         profile_destroy(g.p);
     }
-    printf("# %lu profiles, %lu refused; %lu accesses checked against bounded footprints\n",
-           seed_count, refused, thread->checked);
+    printf("# %lu profiles, %lu refused, %lu answers; %lu accesses checked against bounded "
+           "footprints\n",
+           seed_count, refused, memory.answers, thread->checked);
     /* To give up would pass the rest. */
     assert_true(refused <= seed_count / 20 && thread->checked >= seed_count * 20);
+    assert_true(memory.answers >= seed_count / 4);
     VEC_FREE(footprint.touches);
     free(thread);
 }
