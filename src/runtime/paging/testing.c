@@ -179,11 +179,9 @@ uint64_t rig_finish(struct rig *rig)
     struct host_fault fault;
     struct error error;
     while (rig_await(rig, &fault)) {
-        uint64_t at = fault.address;
         ++*(fault.write ? &rig->writes : &rig->reads);
-        if ((rig->device && pager_access(rig->pager, at) == HOST_NONE &&
-             pager_store(rig->pager, at, rig->device + (at - BASE), rig->window, &error) < 0) ||
-            pager_grant(rig->pager, at, rig->window, fault.write ? HOST_WRITE : HOST_READ, &error))
+        if (pager_grant(rig->pager, fault.address, rig->window,
+                        fault.write ? HOST_WRITE : HOST_READ, &error))
             log_fatal("%s", error.text);
     }
     uint64_t result;

@@ -19,7 +19,6 @@ struct rig {
     pid_t program;
     struct pager *pager;
     uint64_t window;        /* rig_finish() grants this many bytes from a fault on */
-    const char *device;     /* and first stores them from here, which stands for BASE, if set */
     unsigned reads, writes; /* the faults that it served */
 };
 
