@@ -26,11 +26,20 @@ splits() {
 			report.json
 }
 
+# What jobs have on n1.
+leftovers() {
+	"$CLUSTER" on n1 sh -c 'ls -A /dev/shm; pgrep --ns $$ --nslist uts -x "rhacd?|hold"'
+}
+
+nothing_is_left() {
+	[ -z "$(leftovers)" ]
+}
+
 # ./traps NAME: a command that notes the signals it gets.
 script traps 'trap "echo USR1 >>$1.got" USR1' 'trap "echo TERM >>$1.got; exit 7" TERM' \
 	'echo $SLURM_JOB_ID >$1.up' 'while :; do sleep 0.1 & wait $!; done'
 
-test_expect_success 'four nodes start' 'start_cluster NODES=4 GPUS=2'
+test_expect_success 'four nodes start' 'start_cluster NODES=4 GPUS=2 SHM=private'
 
 test_expect_success 'eight ranks lie two to a node, and the command runs once' '
 	spied srun --rhac=8 echo hello >out 2>err &&
@@ -123,14 +132,16 @@ test_expect_success 'the end of its time reaches it' '
 	eventually job_is "$(cat limit.up)" TIMEOUT
 '
 
-test_expect_success 'the step ends when a rank dies' '
+test_expect_success 'the step ends when a rank dies, and leaves no process or shared memory' '
 	{ spied srun --rhac=4 ./hold victim & } &&
 	eventually test -s victim.up &&
 	eventually test -s seen/0.3 &&
+	test -n "$(leftovers)" &&
 	kill -KILL "$(seen SLURM_TASK_PID | cut -d" " -f4)" &&
 	{ wait $!; status=$?; } &&
 	test $status != 0 && test $status != 124 &&
-	eventually nodes_are_idle
+	eventually nodes_are_idle &&
+	eventually nothing_is_left
 '
 
 test_expect_success 'jacobi splits over nodes in separate network namespaces' '

@@ -102,7 +102,8 @@ test_expect_success 'the tasks of an ordinary step have a GPU each, or share tho
 '
 
 test_expect_success 'a step without GPUs is ordinary' '
-	spied salloc --rhac=2 -w n3 srun -n4 -c1 --gres=none echo each >out &&
+	spied salloc --rhac=2 -w n3 srun -n4 -c1 --gres=none echo each >out 2>err &&
+	! grep -i "error.*\(gres\|bind\)" err &&
 	holds out each each each each &&
 	test "$(seen CUDA_VISIBLE_DEVICES)" = "- - - -"
 '

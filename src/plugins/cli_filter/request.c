@@ -212,6 +212,13 @@ bool request_is_ordinary(struct options *options)
     return declines_gpus(options);
 }
 
+void request_forget_gpu_per_task(struct options *options)
+{
+    static const char *const names[] = {"gpus-per-task", "tres-per-task", "tres-bind"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        option_forget(options, names[i]);
+}
+
 static int count_typed(struct options *options, const char *name)
 {
     const char *value = option_typed(options, name);
@@ -224,10 +231,8 @@ bool request_leave_ordinary(struct request *request, struct options *options)
                     option_typed(options, "gpus-per-node") ||
                     option_typed(options, "ntasks-per-gpu") ||
                     gres_sum(option_typed(options, "gres"), "gpu").entries;
-    if (own_gpus) {
-        option_forget(options, "gpus-per-task");
-        option_forget(options, "tres-per-task");
-    }
+    if (own_gpus)
+        request_forget_gpu_per_task(options);
     option_forget(options, "ntasks-per-node");
     if (option_typed(options, "ntasks-per-node") || declines_gpus(options))
         option_forget(options, "ntasks");

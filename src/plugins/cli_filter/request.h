@@ -29,6 +29,9 @@ void request_write(const struct request *request, struct options *options, int g
 /* Whether the command sets its tasks itself, or asks for no GPU. */
 bool request_is_ordinary(struct options *options);
 
+/* Drops what a step inherits of the job's one GPU for each task. */
+void request_forget_gpu_per_task(struct options *options);
+
 /*
  * Frees such a step from those parts of the job's --rhac that contradict its own options. If it
  * still inherits one GPU for each task, returns true and the GPUs that this takes.

@@ -253,8 +253,7 @@ int step_leave_ordinary(struct options *options, uint32_t job, struct error *err
     int each;
     bool failed = read_cpus(&allocation, error) < 0 || read_gpus(&allocation, error) < 0;
     if (!failed && !has_gpu_for_each(&allocation, &request, options, &each)) {
-        option_forget(options, "gpus-per-task");
-        option_forget(options, "tres-per-task");
+        request_forget_gpu_per_task(options);
         option_forget(options, "cpus-per-task");
         option_set(options, "gpus-per-node", "%d", each);
     }
