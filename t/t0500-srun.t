@@ -39,7 +39,14 @@ nothing_is_left() {
 script traps 'trap "echo USR1 >>$1.got" USR1' 'trap "echo TERM >>$1.got; exit 7" TERM' \
 	'echo $SLURM_JOB_ID >$1.up' 'while :; do sleep 0.1 & wait $!; done'
 
-test_expect_success 'four nodes start' 'start_cluster NODES=4 GPUS=2 SHM=private'
+# Slurm looks at time limits only twice a minute, so that wait overlaps the other tests.
+test_expect_success 'four nodes start, and a fifth whose job is running out of time' '
+	start_cluster NODES=5 GPUS=2 SHM=private EXTRA_CONF="PartitionName=four Nodes=n[1-4]" &&
+	sbatch --rhac=2 -w n5 --time=10 --output=/dev/null --wrap="srun ./traps limit" &&
+	eventually test -s limit.up &&
+	scontrol update JobId="$(cat limit.up)" EndTime=now+2 &&
+	scontrol update PartitionName=four Default=YES
+'
 
 test_expect_success 'eight ranks lie two to a node, and the command runs once' '
 	spied srun --rhac=8 echo hello >out 2>err &&
@@ -124,12 +131,8 @@ test_expect_success 'the ranks outlive a signal, so that the command can still u
 '
 
 test_expect_success 'the end of its time reaches it' '
-	{ srun --rhac=2 --time=10 ./traps limit & } &&
-	eventually test -s limit.up &&
-	scontrol update JobId="$(cat limit.up)" EndTime=now+1 &&
-	! wait $! &&
-	holds limit.got TERM &&
-	eventually job_is "$(cat limit.up)" TIMEOUT
+	eventually job_is "$(cat limit.up)" TIMEOUT &&
+	grep -x TERM limit.got
 '
 
 test_expect_success 'the step ends when a rank dies, and leaves no process or shared memory' '
