@@ -66,7 +66,7 @@ done <<-EOF
 	assert faults.cu:.* block: .1,0,0., thread: .0,0,0. Assertion .blockIdx.x != block. failed
 EOF
 
-test_expect_success 'check mode accepts an exact footprint' '
+test_expect_success 'check mode accepts an exact footprint, which leaves out variables' '
 	passes cpudev-only exact && test_must_be_empty err
 '
 

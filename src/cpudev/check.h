@@ -8,7 +8,8 @@
 
 /*
  * Makes the calling thread's next launch test each access to global memory: a read must lie in the
- * union of the touches, and a write in the union of those that write. None may be `anywhere`. A
+ * union of the touches, and a write in the union of those that write. None may be `anywhere`.
+ * Reads of modules' own variables are not tested. A
  * miss logs the kernel, the block (counted from box->first) and the address, and faults the kernel
  * with CUDA_ERROR_ILLEGAL_ADDRESS. The arguments are copied.
  */

@@ -7,6 +7,7 @@
 
 constexpr int N = 8;
 __constant__ int factor = 3;
+__device__ int table[N];
 
 // Block b copies row b of the input to column b of the output.
 __global__ void transpose(int *out, const int *in)
@@ -14,7 +15,7 @@ __global__ void transpose(int *out, const int *in)
     __shared__ int row[N];
     row[threadIdx.x] = in[blockIdx.x * N + threadIdx.x];
     __syncthreads();
-    out[threadIdx.x * N + blockIdx.x] = factor * row[threadIdx.x];
+    out[threadIdx.x * N + blockIdx.x] = factor * row[threadIdx.x] + table[threadIdx.x];
 }
 
 static void test_check(const std::string &flaw)

@@ -214,6 +214,16 @@ static void test_errors()
     CUDA(cudaDeviceSynchronize());
 }
 
+// Their header is an optional part of the toolkit.
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
+
+static void test_profiler()
+{
+    CUDA(cudaProfilerStart());
+    CUDA(cudaProfilerStop());
+}
+
 static void test_reset()
 {
     int value = 9;
@@ -226,7 +236,7 @@ static void test_reset()
 int main()
 {
     for (auto test : {test_device, test_boxes, test_host_memory, test_streams, test_threads,
-                      test_attributes, test_errors, test_reset}) {
+                      test_attributes, test_errors, test_profiler, test_reset}) {
         test();
         cudaGetLastError();
     }

@@ -214,3 +214,18 @@ EXPORT cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, 
 {
     FORWARD(cuEventElapsedTime(milliseconds, start, end));
 }
+
+/* Their header is an optional part of the toolkit. */
+EXPORT cudaError_t cudaProfilerStart(void);
+EXPORT cudaError_t cudaProfilerStop(void);
+
+/* No profiler can attach, so these have nothing to do. */
+EXPORT cudaError_t cudaProfilerStart(void)
+{
+    return record(use_context());
+}
+
+EXPORT cudaError_t cudaProfilerStop(void)
+{
+    return record(use_context());
+}

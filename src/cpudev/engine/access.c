@@ -14,7 +14,8 @@ enum { TAG_SHIFT = 56, TAG_BASE = 0xf0 };
 struct window {
     uint64_t start, end;
     char *host;
-    bool writable, checked;
+    bool writable;
+    enum access checked; /* which accesses check mode tests */
 };
 
 static uint64_t tag(enum ptx_space space)
@@ -78,8 +79,10 @@ static struct window mapped_window(uint64_t address)
     struct mapping mapping;
     if (!space_find(address, &mapping) || !(mapping.access & ACCESS_READ))
         return (struct window){0};
+    /* A footprint leaves out the module's own strings and tables. */
+    bool own = mapping.kind == MEMORY_CONSTANT || mapping.kind == MEMORY_VARIABLE;
     return (struct window){mapping.start, mapping.start + mapping.size, mapping.host,
-                           mapping.access & ACCESS_WRITE, mapping.kind != MEMORY_CONSTANT};
+                           mapping.access & ACCESS_WRITE, own ? ACCESS_WRITE : ACCESS_ALL};
 }
 
 /* The window that may hold an address in a space. The caller tests whether it does. */
@@ -142,7 +145,8 @@ char *access_miss(struct site *site, uint64_t address)
         refuse(site, address, CUDA_ERROR_ILLEGAL_ADDRESS, "to read-only memory");
 
     uint64_t low = window.start, high = window.end;
-    const struct checker *checker = window.checked ? machine.run->checker : NULL;
+    bool checked = window.checked & (site->write ? ACCESS_WRITE : ACCESS_READ);
+    const struct checker *checker = checked ? machine.run->checker : NULL;
     if (checker && !checker_allows(checker, address, site->size, site->write, &low, &high))
         refuse(site, address, CUDA_ERROR_ILLEGAL_ADDRESS, "outside the predicted footprint");
     low = low > window.start ? low : window.start;
