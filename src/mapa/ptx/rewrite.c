@@ -1,287 +1,17 @@
-/*
- * The output is the original text with a few edits, so that whatever is not understood here stays
- * as it was. The kernel computes the six values at its start, into registers that stand in for
- * %ctaid and %nctaid. Callees get registers of the same names as parameters.
- */
 #include "mapa/ptx/rewrite.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "common/alloc.h"
 #include "common/launch.h"
 #include "mapa/ptx/check.h"
-#include "mapa/ptx/reach.h"
-
-#define PREFIX REWRITE_PREFIX
-#define BOX PREFIX "box"
-#define ADDRESS PREFIX "address_%u_" /* by where in the text the variable is named */
+#include "mapa/ptx/print.h"
 
 /* Kernels take more arguments from PTX 8.1 on. */
 enum { SMALL_LIMIT = 4096, LARGE_LIMIT = 32764, LARGE_LIMIT_VERSION = 81, LARGE_LIMIT_ARCH = 70 };
 
 /* The driver may place a parameter with a greater alignment elsewhere than its offset says. */
 enum { MAX_ALIGNMENT = 16 };
-
-/* In the order of struct box_parameter. */
-static const char *const stand_ins[] = {"%" PREFIX "ctaid_x",  "%" PREFIX "ctaid_y",
-                                        "%" PREFIX "ctaid_z",  "%" PREFIX "nctaid_x",
-                                        "%" PREFIX "nctaid_y", "%" PREFIX "nctaid_z"};
-
-struct printer {
-    const struct ptx_module *module;
-    struct reach reach;
-    bool check;
-    bool *indirect;     /* by a variable's index */
-    unsigned addresses; /* of indirect variables, so far in this instruction */
-    bool debug;         /* of the function being printed */
-    FILE *out;
-    uint32_t at;                           /* how far the original has been copied */
-    const struct ptx_span *loc, *locs_end; /* the .loc directives still to be left out */
-};
-
-static void print_span(struct printer *p, struct ptx_span span)
-{
-    fwrite(p->module->text + span.begin, 1, span.end - span.begin, p->out);
-}
-
-static void copy_up_to(struct printer *p, uint32_t end)
-{
-    for (; p->loc != p->locs_end && p->loc->begin < end; p->loc++) {
-        print_span(p, (struct ptx_span){p->at, p->loc->begin});
-        p->at = p->loc->end;
-    }
-    print_span(p, (struct ptx_span){p->at, end});
-    p->at = end;
-}
-
-static void print_stand_ins(struct printer *p, const char *before_each)
-{
-    for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
-        fprintf(p->out, "%s%s%s", i ? ", " : "", before_each, stand_ins[i]);
-}
-
-/* Copies up to where one more item goes in a list, which is absent if its span is empty. */
-static void extend_list(struct printer *p, struct ptx_span list, size_t count)
-{
-    bool absent = list.begin == list.end;
-    copy_up_to(p, absent ? list.end : list.end - 1);
-    p->at = list.end;
-    fputs(absent ? "(" : count ? ", " : "", p->out);
-}
-
-static void print_head(struct printer *p, const struct ptx_function *function)
-{
-    p->at = function->span.begin;
-    p->loc = p->locs_end = NULL;
-    if (function->kernel) {
-        fputs(".visible ", p->out);
-        extend_list(p, function->parameter_span, function->parameter_count);
-        fprintf(p->out, ".param .align 4 .b8 " BOX "[%zu])", sizeof(struct box_parameter));
-        if (p->check) {
-            check_print_directives(p->out, function);
-            p->at = function->body_span.begin;
-        }
-    } else if (p->reach.reads_grid[function->index]) {
-        extend_list(p, function->parameter_span, function->parameter_count);
-        print_stand_ins(p, ".reg .u32 ");
-        fputs(")", p->out);
-    }
-    copy_up_to(p, function->body_span.begin);
-}
-
-static void print_prologue(struct printer *p)
-{
-    fputs("\n\t.reg .u32 %" PREFIX "index, ", p->out);
-    print_stand_ins(p, "");
-    fputs(";\n", p->out);
-    for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
-        fprintf(p->out, "\tld.param.u32 %s, [" BOX "+%zu];\n", stand_ins[i], i * sizeof(uint32_t));
-    for (int axis = 0; axis < 3; axis++) {
-        fprintf(p->out, "\tmov.u32 %%" PREFIX "index, %%ctaid.%c;\n", "xyz"[axis]);
-        fprintf(p->out, "\tadd.u32 %s, %s, %%" PREFIX "index;\n", stand_ins[axis], stand_ins[axis]);
-    }
-}
-
-static bool is_indirect(const struct printer *p, const struct ptx_operand *operand)
-{
-    return operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_GLOBAL &&
-           p->indirect[operand->variable->index];
-}
-
-/* A register for each indirect variable among some operands, in a scope that the first opens. */
-static void load_addresses(struct printer *p, const struct ptx_operand *operands, size_t count)
-{
-    for (const struct ptx_operand *operand = operands; count--; operand++) {
-        if (operand->count)
-            load_addresses(p, operand->items, operand->count);
-        if (!is_indirect(p, operand))
-            continue;
-        unsigned at = operand->span.begin;
-        fprintf(p->out, "%s\t.reg .u64 " ADDRESS ";\n", p->addresses++ ? "" : "{\n", at);
-        fprintf(p->out, "\tld.const.u64 " ADDRESS ", [%s];\n", at, operand->variable->name);
-        fprintf(p->out, "\tadd.s64 " ADDRESS ", " ADDRESS ", %lld;\n", at, at,
-                (long long)operand->value);
-    }
-}
-
-static void print_check(struct printer *p, const struct ptx_instruction *instruction)
-{
-    struct checked_access access;
-    if (check_find_access(instruction, &access) < 0 || !access.address)
-        return;
-    const struct ptx_operand *item = access.address->items;
-    struct ptx_span span = item->span;
-    char *base = is_indirect(p, item) ? xasprintf(ADDRESS, span.begin)
-                                      : xasprintf("%.*s", (int)(span.end - span.begin),
-                                                  p->module->text + span.begin);
-    check_print_call(p->out, p->module, instruction, &access, base);
-    free(base);
-}
-
-static void edit_operand(struct printer *p, const struct ptx_operand *operand)
-{
-    if (is_indirect(p, operand)) {
-        copy_up_to(p, operand->span.begin);
-        fprintf(p->out, ADDRESS, operand->span.begin);
-        p->at = operand->span.end;
-    }
-    if (is_grid_register(operand)) {
-        copy_up_to(p, operand->span.begin);
-        fputs(stand_ins[(strcmp(operand->name, "%nctaid") == 0) * 3 + operand->component], p->out);
-        p->at = operand->span.end;
-    }
-    for (size_t i = 0; i < operand->count; i++)
-        edit_operand(p, &operand->items[i]);
-}
-
-/* Whether the optimiser may fuse it with a neighbour, for want of a rounding modifier. */
-static bool may_contract(const struct ptx_instruction *instruction)
-{
-    const char *opcode = instruction->opcode, *type = strrchr(opcode, '.');
-    return (ptx_opcode_is(instruction, "add") || ptx_opcode_is(instruction, "sub") ||
-            ptx_opcode_is(instruction, "mul")) &&
-           type && strchr(type, 'f') && !strstr(opcode, ".r");
-}
-
-static void edit_instruction(struct printer *p, const struct ptx_instruction *instruction)
-{
-    /* Nothing is fused in a -G build, and the output, which is optimised, must round alike. */
-    if (p->debug && may_contract(instruction)) {
-        copy_up_to(p, instruction->opcode_end - strlen(strchr(instruction->opcode, '.')));
-        fputs(".rn", p->out);
-    }
-    for (size_t i = 0; i < instruction->operand_count; i++)
-        edit_operand(p, &instruction->operands[i]);
-
-    const struct ptx_operand *target = call_target(instruction);
-    if (!target || !p->reach.reads_grid[target->function->index])
-        return;
-    const struct ptx_operand *last = &instruction->operands[instruction->operand_count - 1];
-    if (last->kind == PTX_OPERAND_LIST) {
-        extend_list(p, last->span, last->count);
-    } else {
-        copy_up_to(p, last->span.end);
-        fputs(", (", p->out);
-    }
-    print_stand_ins(p, "");
-    fputs(")", p->out);
-}
-
-static void print_instruction(struct printer *p, const struct ptx_instruction *instruction)
-{
-    copy_up_to(p, instruction->span.begin);
-    p->addresses = 0;
-    load_addresses(p, instruction->operands, instruction->operand_count);
-    if (p->check)
-        print_check(p, instruction);
-    edit_instruction(p, instruction);
-    copy_up_to(p, instruction->span.end);
-    if (p->addresses)
-        fputs(" }", p->out);
-}
-
-static void print_definition(struct printer *p, const struct ptx_function *function)
-{
-    print_head(p, function);
-    p->debug = function->debug;
-    p->loc = function->locs;
-    p->locs_end = function->locs + function->loc_count;
-    copy_up_to(p, function->body_span.begin + 1);
-    if (function->kernel)
-        print_prologue(p);
-    for (size_t i = 0; i < function->instruction_count; i++)
-        print_instruction(p, &function->instructions[i]);
-    copy_up_to(p, function->span.end);
-    fputs("\n", p->out);
-}
-
-static void print_prototype(struct printer *p, const struct ptx_function *function)
-{
-    if (function->defined) {
-        print_head(p, function);
-        fputs(";\n", p->out);
-    } else {
-        fputs(".extern ", p->out);
-        print_span(p, function->span);
-        fputs("\n", p->out);
-    }
-}
-
-/* Variables that the host can reach are made visible, so that none is folded into the code. */
-static void print_variable(struct printer *p, const struct ptx_variable *variable)
-{
-    fputs(variable->external              ? ".extern "
-          : variable->space == PTX_SHARED ? ""
-                                          : ".visible ",
-          p->out);
-    print_span(p, variable->specifier_span);
-    fputs(" ", p->out);
-    print_span(p, variable->declarator_span);
-    fputs(";\n", p->out);
-}
-
-static void print_checker(struct printer *p)
-{
-    const struct ptx_module *module = p->module;
-    bool *own = xcalloc(module->variable_count, sizeof *own);
-    for (size_t i = 0; i < module->variable_count; i++)
-        own[i] =
-            p->reach.variables[i] && !p->indirect[i] && module->variables[i]->space != PTX_SHARED;
-    check_print_function(p->out, module, own);
-    free(own);
-}
-
-static char *print_module(struct printer *p)
-{
-    const struct ptx_module *module = p->module;
-    char *text;
-    size_t size;
-    p->out = open_memstream(&text, &size);
-    if (!p->out)
-        log_fatal("out of host memory");
-    fprintf(p->out, ".version %u.%u\n.target %s\n.address_size 64\n", module->version / 10,
-            module->version % 10, module->target);
-    for (size_t i = 0; i < module->variable_count; i++) {
-        if (p->indirect[i])
-            fprintf(p->out, ".visible .const .align 8 .u64 %s;\n", module->variables[i]->name);
-        else if (p->reach.variables[i] && !module->variables[i]->owner)
-            print_variable(p, module->variables[i]);
-    }
-    if (p->check)
-        print_checker(p);
-    for (size_t i = 0; i < module->function_count; i++) {
-        if (p->reach.functions[i] && !module->functions[i]->kernel)
-            print_prototype(p, module->functions[i]);
-    }
-    for (size_t i = 0; i < module->function_count; i++) {
-        if (p->reach.functions[i] && module->functions[i]->defined)
-            print_definition(p, module->functions[i]);
-    }
-    if (ferror(p->out) || fclose(p->out) != 0)
-        log_fatal("out of host memory");
-    return text;
-}
 
 static int check_parameters(const struct ptx_module *module, const struct ptx_function *kernel,
                             struct error *error)
@@ -298,22 +28,22 @@ static int check_parameters(const struct ptx_module *module, const struct ptx_fu
     return 0;
 }
 
-static int mark_indirect(struct printer *p, const struct rewrite_options *options,
+static int mark_indirect(struct rewriting *r, const struct rewrite_options *options,
                          struct error *error)
 {
-    const struct ptx_module *module = p->module;
+    const struct ptx_module *module = r->module;
     for (size_t i = 0; i < options->indirect_count; i++) {
         const struct ptx_variable *variable = ptx_find_variable(module, options->indirect[i]);
         if (!variable || variable->space != PTX_GLOBAL)
             return fail(error, "the PTX has no __device__ variable named %s", options->indirect[i]);
-        p->indirect[variable->index] = true;
+        r->indirect[variable->index] = true;
     }
     for (size_t i = 0; i < module->variable_count; i++) {
         const struct ptx_variable *holder = module->variables[i];
-        for (size_t j = 0; p->reach.variables[i] && !p->indirect[i] && j < holder->relocation_count;
+        for (size_t j = 0; r->reach.variables[i] && !r->indirect[i] && j < holder->relocation_count;
              j++) {
             const struct ptx_variable *target = holder->relocations[j].variable;
-            if (p->indirect[target->index])
+            if (r->indirect[target->index])
                 return fail(error, "uses %s, whose initial value is the address of %s",
                             holder->name, target->name);
         }
@@ -322,19 +52,19 @@ static int mark_indirect(struct printer *p, const struct rewrite_options *option
 }
 
 /* A miss names its block, so every function needs the box. */
-static int prepare_check(struct printer *p, struct error *error)
+static int prepare_check(struct rewriting *r, struct error *error)
 {
-    for (size_t i = 0; i < p->module->function_count; i++) {
-        const struct ptx_function *function = p->module->functions[i];
-        if (!p->reach.functions[i] || !function->defined)
+    for (size_t i = 0; i < r->module->function_count; i++) {
+        const struct ptx_function *function = r->module->functions[i];
+        if (!r->reach.functions[i] || !function->defined)
             continue;
-        p->reach.reads_grid[i] = true;
+        r->reach.reads_grid[i] = true;
         for (size_t j = 0; j < function->instruction_count; j++) {
             const struct ptx_instruction *instruction = &function->instructions[j];
             struct checked_access access;
             if (check_find_access(instruction, &access) < 0)
                 return fail(error, "has an access that cannot be checked (%s) at %s",
-                            instruction->opcode, ptx_locate(p->module, instruction).text);
+                            instruction->opcode, ptx_locate(r->module, instruction).text);
         }
     }
     return 0;
@@ -349,18 +79,18 @@ char *ptx_rewrite(const struct ptx_module *module, const char *kernel,
     const struct ptx_function *function = ptx_find_kernel(module, kernel, error);
     if (!function || check_parameters(module, function, error) < 0)
         return NULL;
-    if (strstr(module->text, PREFIX)) {
-        fail(error, "has a name with " PREFIX " in its module, and those are reserved");
+    if (strstr(module->text, REWRITE_PREFIX)) {
+        fail(error, "has a name with " REWRITE_PREFIX " in its module, and those are reserved");
         return NULL;
     }
-    struct printer p = {.module = module,
-                        .check = options->check,
-                        .indirect = xcalloc(module->variable_count, sizeof(bool))};
+    struct rewriting r = {.module = module,
+                          .check = options->check,
+                          .indirect = xcalloc(module->variable_count, sizeof(bool))};
     char *text = NULL;
-    if (reach_find(module, function, &p.reach, error) == 0 &&
-        mark_indirect(&p, options, error) == 0 && (!p.check || prepare_check(&p, error) == 0))
-        text = print_module(&p);
-    free(p.indirect);
-    reach_release(&p.reach);
+    if (reach_find(module, function, &r.reach, error) == 0 &&
+        mark_indirect(&r, options, error) == 0 && (!r.check || prepare_check(&r, error) == 0))
+        text = print_rewritten(&r);
+    free(r.indirect);
+    reach_release(&r.reach);
     return text;
 }
