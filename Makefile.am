@@ -31,6 +31,7 @@ include src/cpudev/local.am
 include src/runtime/local.am
 include src/plugins/local.am
 include src/cmd/local.am
+include t/programs/local.am
 include t/local.am
 
 .PHONY: lint
