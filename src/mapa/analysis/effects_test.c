@@ -169,6 +169,13 @@ static void pointers_are_followed_through_local_memory(void **state)
     assert_touches(&footprint, writes(P0 + 100, 4));
 }
 
+static void a_word_may_hold_a_pointer_and_then_two_halves(void **state)
+{
+    (void)state;
+    evaluate_block(from_body("", FRAME "st.u64 [%d0+16], %a; st.u32 [%d0+16], %b;" USE_POINTER), 0);
+    assert_touches(&footprint, writes(P0, 4));
+}
+
 static void a_store_that_may_hit_a_pointer_hides_it(void **state)
 {
     (void)state;
@@ -202,6 +209,7 @@ int main(void)
         cmocka_unit_test(a_loop_may_compare_addresses_in_one_variable),
         cmocka_unit_test(escaping_addresses_stay_home),
         cmocka_unit_test(pointers_are_followed_through_local_memory),
+        cmocka_unit_test(a_word_may_hold_a_pointer_and_then_two_halves),
         cmocka_unit_test(a_store_that_may_hit_a_pointer_hides_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

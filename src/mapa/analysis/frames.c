@@ -17,9 +17,10 @@ static struct target target_of(const struct frames *frames, LLVMValueRef value)
     return known ? *known : (struct target){0};
 }
 
+/* It keeps the first frame and offset, and no flag is ever cleared, so the search ends. */
 static struct target join(struct target a, struct target b)
 {
-    struct target both = a.frame ? a : b;
+    struct target both = a.frame ? a : b.frame ? b : (struct target){0};
     if (a.frame && b.frame) {
         both.several = a.several || b.several || a.frame != b.frame;
         both.moving = a.moving || b.moving || a.offset != b.offset;
