@@ -18,11 +18,18 @@ while read -r workload digest; do
 			reports ".format == 1 and .ranks == $ranks and .device == \"cpu\""
 		'
 	done
+	test_expect_success "$workload through host memory" '
+		gives $digest 3 --staged $workload </dev/null && all_split
+	'
 done <<-EOF
 	jacobi 0002e7d51aed7cb1
 	gemm a77c5800e5e8246a
 	nbody 3081499c9d02025d
 	triad 2f5bf349d71145db
+	heat3d a4063fcf8e599906
+	spmv 519014fa225dc562
+	montecarlo 21a20fc4143402ee
+	bfs db77eb89abf85f91
 EOF
 
 test_expect_success 'in compact only the first kernel is split, and the report says why' '
@@ -42,6 +49,14 @@ test_expect_success 'a sweep of jacobi moves at most 1.05 times its halo rows' '
 
 test_expect_success 'a step of triad moves nothing' '
 	test "$(step_bytes 4 triad 1000003)" = 0
+'
+
+test_expect_success 'a step of heat3d moves at most twice its halo planes' '
+	bytes=$(step_bytes 4 heat3d 64) && test $bytes -gt 0 && test $bytes -le $((2 * 6 * 64 * 64 * 4))
+'
+
+test_expect_success 'a step of spmv moves at most a tenth of copying x to every rank' '
+	bytes=$(step_bytes 4 spmv 400000) && test $bytes -gt 0 && test $bytes -le $((3 * 400000 * 4 / 10))
 '
 
 test_done

@@ -8,7 +8,7 @@ test_description='Split kernels among copies, streams, threads, errors and reset
 
 for seed in 1 2 3; do
 	test_expect_success "random copies and memsets of spread data match the host, seed $seed" '
-		passes $((seed + 1)) copies $seed && reports "[.kernels[].split_launches] | add > 50"
+		passes $((seed + 1)) --staged=$((seed == 2)) copies $seed && reports "[.kernels[].split_launches] | add > 50"
 	'
 done
 
@@ -36,6 +36,16 @@ test_expect_success 'a fault on a rank sticks in the program, and the next progr
 	test "$(grep -c "^ok " out)" = 2 &&
 	grep "^rhac: a split kernel failed on rank" err &&
 	reports ".kernels[1].split_launches == 10"
+'
+
+for name in stream-ordered mapped volumes pitched; do
+	test_expect_success "$name: between split kernels" '
+		passes 3 between $name && reports ".kernels[0].split_launches > 0"
+	'
+done
+
+test_expect_success 'the CPU device says that graphs and textures are not supported' '
+	on 2 sh -c "between graph && between texture" && test "$(grep -c ^unsupported out)" = 2
 '
 
 for program in instructions spaces warps; do

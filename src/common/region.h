@@ -44,6 +44,19 @@ static inline bool region_has(struct region region, uint64_t address)
            (region.count == 1 || (address - region.start) % region.stride < region.length);
 }
 
+/* False only if they share no byte. It is exact for spans, and looks into rows of equal strides. */
+static inline bool regions_may_meet(struct region a, struct region b)
+{
+    if (a.start >= region_end(b) || b.start >= region_end(a))
+        return false;
+    struct region rows = a.count > 1 ? a : b, other = a.count > 1 ? b : a;
+    if (rows.count == 1 || (other.count > 1 && other.stride != rows.stride))
+        return true;
+    uint64_t phase =
+        (other.start % rows.stride + rows.stride - rows.start % rows.stride) % rows.stride;
+    return phase < rows.length || phase + other.length > rows.stride;
+}
+
 enum touch_kind {
     TOUCH_READ,      /* may read any of the bytes */
     TOUCH_WRITE,     /* may write any of them */

@@ -11,10 +11,14 @@ const struct setting setting_table[SETTING_COUNT] = {
                        "split kernels when it pays, whenever it is safe, or never"},
     [SETTING_REPORT] = {"report", "RHAC_REPORT", "FILE", "write a JSON report to FILE"},
     [SETTING_CHECK] = {"check", "RHAC_CHECK", NULL,
-                       "verify each access of a split kernel (CPU device only)"},
+                       "verify each access of a split kernel against its prediction"},
     [SETTING_CACHE] = {"cache", "RHAC_CACHE", "DIR", "keep compiled kernels in DIR"},
     [SETTING_NETWORK] = {"network", "RHAC_NETWORK", "LIST",
                          "interfaces or subnets for TCP between nodes, separated by commas"},
+    [SETTING_EXACT_SUMS] = {"exact-sums", "RHAC_EXACT_SUMS", NULL,
+                            "never regroup sums of floating-point atomics by GPU"},
+    [SETTING_STAGED] = {"staged", "RHAC_STAGED", NULL,
+                        "move data through host memory and MPI, also within a node"},
 };
 
 /* The position of `value` in a list such as "a|b|c", or -1. */
@@ -61,6 +65,12 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
         break;
     case SETTING_NETWORK:
         settings->network = value;
+        break;
+    case SETTING_EXACT_SUMS:
+        settings->exact_sums = choice % 2;
+        break;
+    case SETTING_STAGED:
+        settings->staged = choice % 2;
         break;
     case SETTING_COUNT:
         break;

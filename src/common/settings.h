@@ -16,6 +16,7 @@ struct settings {
     bool check;
     const char *cache;
     const char *network;
+    bool exact_sums, staged;
 };
 
 enum setting_id {
@@ -25,6 +26,8 @@ enum setting_id {
     SETTING_CHECK,
     SETTING_CACHE,
     SETTING_NETWORK,
+    SETTING_EXACT_SUMS,
+    SETTING_STAGED,
     SETTING_COUNT
 };
 

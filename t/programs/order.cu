@@ -1,7 +1,6 @@
 // order CASE: split kernels among streams, events, callbacks, threads, errors, resets and forks.
-#include "check.h"
+#include "cases.h"
 #include <atomic>
-#include <cstring>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -175,14 +174,14 @@ static size_t linger()
 
 int main(int argc, char **argv)
 {
-    const struct {
-        const char *name;
-        size_t (*run)();
-    } cases[] = {{"streams", streams}, {"callback", callback}, {"threads", threads},
-                 {"errors", errors},   {"reset", reset},       {"fork", forks},
-                 {"many", many},       {"fault", fault},       {"linger", linger}};
-    for (const auto &each : cases)
-        if (argc == 2 && strcmp(argv[1], each.name) == 0)
-            return verdict(each.name, each.run(), std::vector<char>(), 0);
-    return 2;
+    return run_case(argc, argv,
+                    {{"streams", streams},
+                     {"callback", callback},
+                     {"threads", threads},
+                     {"errors", errors},
+                     {"reset", reset},
+                     {"fork", forks},
+                     {"many", many},
+                     {"fault", fault},
+                     {"linger", linger}});
 }

@@ -16,7 +16,7 @@
 #define JOB_DRIVER "RHAC_JOB_DRIVER"
 
 enum {
-    PAYLOAD_MAX = 64 << 10,
+    PAYLOAD_MAX = 112 << 10,
     KERNELS_MAX = 1 << 20,
     LAUNCH_SLOTS = 256, /* split launches that both sides remember */
 };
@@ -59,6 +59,7 @@ enum request_type {
     REQUEST_ALLOCATE, /* region.length */
     REQUEST_DESCRIBE, /* kernel, launch, and if asked for, ptx with its data as a descriptor */
     REQUEST_LAUNCH,   /* kernel, slot, launch; payload: the arguments */
+    REQUEST_RECHECK,  /* slot: run it again if it still holds, or else reply REPLY_DONE */
 };
 
 struct request {
@@ -69,16 +70,18 @@ struct request {
         struct launch launch;
     };
     struct packed_ptx ptx;
+    uint64_t print_buffer; /* the size of the buffer for printf */
 };
 
 enum reply_type {
     /* Any number of these may come before the reply proper. */
     REPLY_MAP,   /* address of a chunk, and its descriptor */
     REPLY_UNMAP, /* address of a chunk */
+    REPLY_PRINT, /* a descriptor of what split kernels have printed */
 
     REPLY_DONE,        /* for an allocation, its address, or 0 if there is no room */
     REPLY_SEND_PTX,    /* describe it again, with the PTX */
-    REPLY_DESCRIBED,   /* payload: the kernel's struct profile_parameter array */
+    REPLY_DESCRIBED,   /* payload: the kernel's signature */
     REPLY_SPLIT,       /* the launch is under way, and remembered in its slot */
     REPLY_HOME,        /* all that the launch needs is at home; run it there */
     REPLY_ALWAYS_HOME, /* the same, and do not ask about this kernel again */
@@ -89,6 +92,9 @@ struct reply {
     CUresult fault;  /* of split work */
     bool spread;     /* some bytes are not at home alone */
     bool unfinished; /* split work may still be running */
-    uint32_t skips;  /* so many more launches of this kernel, if no larger, stay home unasked */
+    bool fragile;  /* a split launch relies on the contents of arrays, so a repeat must be rechecked
+                    */
+    bool confined; /* a launch at home touches only the heap and the variables that it names */
+    uint32_t skips; /* so many more launches of this kernel, if no larger, stay home unasked */
     uint64_t address;
 };

@@ -79,6 +79,9 @@ bool memory_in_heap(uint64_t address);
 /* Whether a region that starts in the heap lies within one allocation. */
 bool memory_holds(struct region region);
 
+/* An allocation that the program does not know of. Returns 0 if there is no room. */
+uint64_t memory_allocate_own(uint64_t size);
+
 void memory_forget(void);
 
 handler_fn on_allocate, on_allocate_pitch, on_free, on_address_range, on_pointer_attribute,

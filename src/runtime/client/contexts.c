@@ -17,6 +17,8 @@ static CUresult end_primary(struct call *call, bool always)
 {
     CUdevice device = ARG(call, 1, CUdevice);
     CUcontext context = primary_context(device);
+    if (always)
+        order_wait_split(); /* for what kernels have printed */
     CUresult result = order_forward_unlocked(call);
     if (result == CUDA_SUCCESS && context && (always || !primary_context(device)))
         order_context_ended(context);

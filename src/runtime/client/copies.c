@@ -1,5 +1,5 @@
 /* Copies and memsets run at home. Only the bytes that they read are fetched for them. */
-#include "runtime/client/client.h"
+#include "runtime/client/variables.h"
 
 /* Makes a region current at home. Anything outside the heap already is. */
 static CUresult fetch(enum request_type type, struct region region)
@@ -19,6 +19,8 @@ static CUresult copy(const struct call *call, struct region target, struct regio
 {
     if (!is_valid(target) || !is_valid(source))
         return CUDA_ERROR_INVALID_VALUE;
+    variables_recall_at(source, false);
+    variables_recall_at(target, true);
     if (fetch(REQUEST_READ, source) || (target.count > 1 && fetch(REQUEST_WRITE, target)) ||
         order_wait_split())
         return client.fault;

@@ -4,13 +4,12 @@
 
 #include "common/map.h"
 #include "runtime/channel/channel.h"
-#include "runtime/client/modules.h"
-
-enum { ARGS_MAX = 32764 }; /* CUDA's own limit */
+#include "runtime/client/variables.h"
 
 enum outcome {
     SPLIT,
-    AT_HOME,     /* and all that it needs is there */
+    AT_HOME,     /* and all that it needs of the heap is there */
+    CONFINED,    /* the same, and it uses no variables but those that it names */
     NOT_OFFERED, /* so anything may have to come home */
 };
 
@@ -26,7 +25,7 @@ struct offer {
 /* What makes two launches the same. */
 struct key {
     uint32_t kernel, grid[3], block[3], shared_bytes;
-    unsigned char args[ARGS_MAX];
+    unsigned char args[PAYLOAD_MAX];
 };
 
 /* The split launches that the daemon remembers, and will repeat without being asked twice. */
@@ -35,6 +34,7 @@ static struct {
     struct slot {
         void *key;
         size_t size;
+        bool fragile;
     } slots[LAUNCH_SLOTS];
     unsigned next, epoch;
 } known;
@@ -71,10 +71,10 @@ static enum outcome accept_refusal(const struct offer *offer, struct reply reply
     kernel->always_home = reply.type == REPLY_ALWAYS_HOME;
     kernel->skips = reply.skips;
     kernel->skip_threads = launch_threads(&offer->launch);
-    return AT_HOME;
+    return reply.confined ? CONFINED : AT_HOME;
 }
 
-/* Asks for the kernel's parameters. If they do not come, the result says how it is to run. */
+/* Asks for the kernel's signature. If that does not come, the result says how it is to run. */
 static enum outcome describe(const struct offer *offer)
 {
     struct kernel *kernel = offer->kernel;
@@ -84,6 +84,7 @@ static enum outcome describe(const struct offer *offer)
         kernel->always_home = true;
         return decline(kernel, problem);
     }
+    cuda.cuCtxGetLimit(&request.print_buffer, CU_LIMIT_PRINTF_FIFO_SIZE);
     struct reply reply = link_ask(request, NULL, 0, -1);
     if (reply.type == REPLY_SEND_PTX) {
         int fd = channel_file(request.ptx.data, request.ptx.size);
@@ -95,21 +96,19 @@ static enum outcome describe(const struct offer *offer)
     if (reply.type != REPLY_DESCRIBED)
         return accept_refusal(offer, reply);
     size_t size;
-    const void *parameters = link_payload(&size);
-    kernel->parameters = xmemdup(parameters, size);
-    kernel->parameter_count = size / sizeof *kernel->parameters;
-    kernel->described = true;
+    const void *signature = link_payload(&size);
+    kernel->signature = signature_unpack(signature, size);
     return NOT_OFFERED;
 }
 
-/* Returns the size of the arguments, or -1 if they are not all there. */
-static ssize_t pack_args(const struct offer *offer, unsigned char *args)
+/* Returns false if the parameters are not all there. */
+static bool pack_parameters(const struct offer *offer, unsigned char *args)
 {
-    const struct kernel *kernel = offer->kernel;
-    if (!kernel->parameter_count)
-        return 0;
-    const struct profile_parameter *last = &kernel->parameters[kernel->parameter_count - 1];
-    size_t size = (size_t)last->offset + last->size;
+    const struct signature *signature = offer->kernel->signature;
+    size_t size = signature_parameter_bytes(signature);
+    memset(args, 0, signature_argument_bytes(signature));
+    if (!size)
+        return true;
     const unsigned char *buffer = NULL;
     const size_t *buffer_size = NULL;
     for (void **item = offer->extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
@@ -118,20 +117,18 @@ static ssize_t pack_args(const struct offer *offer, unsigned char *args)
         else if (*item == CU_LAUNCH_PARAM_BUFFER_SIZE)
             buffer_size = item[1];
         else
-            return -1;
+            return false;
     }
-    if (size > ARGS_MAX ||
-        (offer->values ? offer->extra != NULL : !buffer || !buffer_size || *buffer_size < size))
-        return -1;
-    memset(args, 0, size);
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
-        const struct profile_parameter *parameter = &kernel->parameters[i];
+    if (offer->values ? offer->extra != NULL : !buffer || !buffer_size || *buffer_size < size)
+        return false;
+    for (size_t i = 0; i < signature->parameter_count; i++) {
+        const struct profile_parameter *parameter = &signature->parameters[i];
         const void *value = offer->values ? offer->values[i] : buffer + parameter->offset;
         if (!value)
-            return -1;
+            return false;
         memcpy(args + parameter->offset, value, parameter->size);
     }
-    return (ssize_t)size;
+    return true;
 }
 
 static bool fits(uint64_t value, int limit)
@@ -171,31 +168,49 @@ static enum outcome ask(const struct offer *offer, const struct key *key, size_t
     if (reply.type != REPLY_SPLIT)
         return accept_refusal(offer, reply);
     size_t size = offsetof(struct key, args) + args_size;
-    *slot = (struct slot){xmemdup(key, size), size};
+    *slot = (struct slot){xmemdup(key, size), size, reply.fragile};
     map_put(&known.by_key, key, size, slot);
     known.next = (known.next + 1) % LAUNCH_SLOTS;
     return SPLIT;
 }
 
+/* Returns false if the launch must be planned anew. */
+static bool repeat(struct slot *slot)
+{
+    struct request request = {slot->fragile ? REQUEST_RECHECK : REQUEST_REPEAT,
+                              .slot = slot - known.slots};
+    if (!slot->fragile) {
+        link_post(request, NULL, 0);
+    } else if (link_ask(request, NULL, 0, -1).type != REPLY_SPLIT) {
+        forget_slot(slot);
+        return false;
+    }
+    return true;
+}
+
 static enum outcome submit(const struct offer *offer)
 {
+    static const char invalid[] = "a launch of it was not valid";
     static struct key key;
+    struct kernel *kernel = offer->kernel;
     const struct launch *launch = &offer->launch;
-    ssize_t args_size = pack_args(offer, key.args);
-    key.kernel = offer->kernel->number;
+    if (!pack_parameters(offer, key.args))
+        return decline(kernel, invalid);
+    if (order_wait_home() != CUDA_SUCCESS)
+        return decline(kernel, "earlier work had failed");
+    const char *problem = variables_fill(kernel, key.args);
+    if (problem)
+        return decline(kernel, problem);
+
+    key.kernel = kernel->number;
     key.shared_bytes = launch->shared_bytes;
     memcpy(key.grid, launch->grid, sizeof key.grid);
     memcpy(key.block, launch->block, sizeof key.block);
-    struct slot *slot =
-        args_size < 0 ? NULL : find_slot(&key, offsetof(struct key, args) + args_size);
-    if (!slot && (args_size < 0 || !is_valid(offer)))
-        return decline(offer->kernel, "a launch of it was not valid");
-    if (order_wait_home() != CUDA_SUCCESS)
-        return decline(offer->kernel, "earlier work had failed");
-    if (!slot)
-        return ask(offer, &key, args_size);
-    link_post((struct request){REQUEST_REPEAT, .slot = slot - known.slots}, NULL, 0);
-    return SPLIT;
+    size_t args_size = signature_argument_bytes(kernel->signature);
+    struct slot *slot = find_slot(&key, offsetof(struct key, args) + args_size);
+    if (slot && repeat(slot))
+        return SPLIT;
+    return is_valid(offer) ? ask(offer, &key, args_size) : decline(kernel, invalid);
 }
 
 static enum outcome try_split(const struct offer *offer)
@@ -210,8 +225,8 @@ static enum outcome try_split(const struct offer *offer)
     const char *obstacle = offer->obstacle ? offer->obstacle : order_obstacle();
     if (obstacle)
         return decline(kernel, obstacle);
-    enum outcome outcome = kernel->described ? NOT_OFFERED : describe(offer);
-    return kernel->described ? submit(offer) : outcome;
+    enum outcome outcome = kernel->signature ? NOT_OFFERED : describe(offer);
+    return kernel->signature ? submit(offer) : outcome;
 }
 
 static bool give_number(struct kernel *kernel)
@@ -239,12 +254,18 @@ static CUresult launch(struct call *call, struct offer offer)
     case SPLIT:
         count->split++;
         client.spread = client.split_pending = true;
+        variables_used(offer.kernel);
         return CUDA_SUCCESS;
+    case CONFINED:
+        variables_recall_of(offer.kernel);
+        break;
     case AT_HOME:
-        return client.fault ? client.fault : order_run_at_home(call);
-    default:
+        variables_recall_all();
+        break;
+    case NOT_OFFERED:
         return on_anything(call);
     }
+    return client.fault ? client.fault : order_run_at_home(call);
 }
 
 /* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */

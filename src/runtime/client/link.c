@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -72,6 +73,16 @@ static void map_chunk(uint64_t address, int fd)
     close(fd);
 }
 
+static void print(int output)
+{
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(output, payload, sizeof payload, offset)) > 0;
+         offset += size)
+        fwrite(payload, 1, size, stdout);
+    fflush(stdout);
+    close(output);
+}
+
 struct reply link_ask(struct request request, const void *data, size_t size, int fd)
 {
     if (channel_send(channel, &request, sizeof request, data, size, fd) < 0)
@@ -86,7 +97,9 @@ struct reply link_ask(struct request request, const void *data, size_t size, int
             map_chunk(reply.address, fd);
         else if (reply.type == REPLY_UNMAP)
             heap_unback(reply.address);
-    } while (reply.type == REPLY_MAP || reply.type == REPLY_UNMAP);
+        else if (reply.type == REPLY_PRINT)
+            print(fd);
+    } while (reply.type < REPLY_DONE);
     client.fault = reply.fault;
     client.spread = reply.spread;
     client.split_pending = reply.unfinished;

@@ -53,14 +53,19 @@ void memory_forget(void)
     blocks = NULL;
 }
 
+uint64_t memory_allocate_own(uint64_t size)
+{
+    return link_ask((struct request){REQUEST_ALLOCATE, .region = {.length = size}}, NULL, 0, -1)
+        .address;
+}
+
 static CUresult allocate(CUdeviceptr *address, uint64_t size)
 {
-    struct reply reply =
-        link_ask((struct request){REQUEST_ALLOCATE, .region = {.length = size}}, NULL, 0, -1);
-    if (!reply.address)
+    uint64_t start = memory_allocate_own(size);
+    if (!start)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    remember((struct block){reply.address, size});
-    *address = reply.address;
+    remember((struct block){start, size});
+    *address = start;
     return CUDA_SUCCESS;
 }
 

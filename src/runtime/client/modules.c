@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "common/map.h"
+#include "runtime/client/variables.h"
 
 /* What the program loaded as one library or module. */
 struct image {
+    void *handle;
+    bool is_module;
     const void *preserved; /* the program's own bytes, where it promised to keep them */
     struct packed_ptx ptx;
     char *problem;
@@ -56,11 +59,13 @@ static CUresult load(struct call *call, bool in_context, bool preserved)
     if (result != CUDA_SUCCESS || !client.board)
         return result;
     struct image *image = xcalloc(1, sizeof *image);
+    image->handle = *ARG(call, 1, void **);
+    image->is_module = in_context;
     if (preserved)
         image->preserved = ARG(call, 2, const void *);
     else if (client.splits)
         find_ptx(image, ARG(call, 2, const void *));
-    bind(*ARG(call, 1, void **), image, NULL, in_context);
+    bind(image->handle, image, NULL, in_context);
     return result;
 }
 
@@ -83,7 +88,8 @@ static void destroy_kernel(void *item)
 {
     struct kernel *kernel = item;
     free(kernel->symbol);
-    free(kernel->parameters);
+    free(kernel->signature);
+    free(kernel->copies);
     free(kernel);
 }
 
@@ -97,6 +103,7 @@ CUresult on_unload(struct call *call)
             if (handle && handle->image == image)
                 bind(*key, NULL, NULL, false);
         }
+        variables_drop(image);
         map_clear(&image->kernels, destroy_kernel);
         VEC_FREE(image->handles);
         free(image->problem);
@@ -171,4 +178,12 @@ const char *modules_ptx(const struct kernel *kernel, struct packed_ptx *ptx)
         find_ptx(image, image->preserved);
     *ptx = image->ptx;
     return image->problem;
+}
+
+CUresult modules_variable(const struct kernel *kernel, const char *symbol, CUdeviceptr *address,
+                          size_t *size)
+{
+    const struct image *image = kernel->image;
+    return image->is_module ? cuda.cuModuleGetGlobal(address, size, image->handle, symbol)
+                            : cuda.cuLibraryGetGlobal(address, size, image->handle, symbol);
 }

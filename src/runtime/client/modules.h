@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/alloc.h"
-#include "mapa/profile/profile.h"
+#include "runtime/channel/signature.h"
 #include "runtime/client/client.h"
 
 struct image;
@@ -11,15 +11,18 @@ struct kernel {
     struct image *image; /* NULL if it was loaded in a way that is not followed */
     char *symbol;
 
-    /* The rest is launch.c's. */
+    /* These are launch.c's. */
     bool numbered;
     uint32_t number;
     const char *told; /* the last reason given to the daemon */
-    bool described, always_home;
-    struct profile_parameter *parameters;
-    size_t parameter_count;
-    unsigned skips;      /* launches that stay home unasked, */
-    double skip_threads; /* unless they are larger than this */
+    bool always_home;
+    struct signature *signature; /* NULL until the daemon has described it */
+    unsigned skips;              /* launches that stay home unasked, */
+    double skip_threads;         /* unless they are larger than this */
+
+    /* And these are variables.c's. */
+    struct copy **copies;
+    unsigned copies_era;
 };
 
 /* The kernel that a CUfunction or a CUkernel stands for. `is_function` says which it is. */
@@ -27,3 +30,6 @@ struct kernel *modules_kernel(void *handle, bool *is_function);
 
 /* Finds the kernel's PTX, or returns why it has none. The text lives as long as the kernel. */
 const char *modules_ptx(const struct kernel *kernel, struct packed_ptx *ptx);
+
+CUresult modules_variable(const struct kernel *kernel, const char *symbol, CUdeviceptr *address,
+                          size_t *size);

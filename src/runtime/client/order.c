@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "runtime/client/client.h"
+#include "runtime/client/variables.h"
 
 static struct {
     CUcontext context;
@@ -27,6 +27,7 @@ CUresult order_gather(void)
 {
     if (client.spread || client.split_pending)
         link_ask((struct request){REQUEST_GATHER}, NULL, 0, -1);
+    variables_recall_all();
     return client.fault;
 }
 
@@ -171,6 +172,7 @@ void order_context_ended(CUcontext context)
     client.resets++;
     if (order.several_contexts || (order.context && order.context != context))
         return;
+    variables_forget();
     if (client.splits)
         link_ask((struct request){REQUEST_RESET}, NULL, 0, -1);
     memory_forget();

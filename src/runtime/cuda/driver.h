@@ -10,7 +10,11 @@
 /* cuda.h turns each name into that of its current version, here and where it is used. */
 #define DRIVER_CALLS(X)               \
     X(cuCtxGetCurrent)                \
+    X(cuCtxGetLimit)                  \
+    X(cuCtxPopCurrent)                \
+    X(cuCtxPushCurrent)               \
     X(cuCtxSetCurrent)                \
+    X(cuCtxSetLimit)                  \
     X(cuCtxSynchronize)               \
     X(cuDeviceGet)                    \
     X(cuDeviceGetAttribute)           \
@@ -31,12 +35,16 @@
     X(cuInit)                         \
     X(cuKernelGetFunction)            \
     X(cuLaunchKernel)                 \
+    X(cuLibraryGetGlobal)             \
     X(cuMemAddressFree)               \
     X(cuMemAddressReserve)            \
+    X(cuMemAlloc)                     \
     X(cuMemCreate)                    \
     X(cuMemExportToShareableHandle)   \
+    X(cuMemFree)                      \
     X(cuMemFreeHost)                  \
     X(cuMemHostAlloc)                 \
+    X(cuMemHostGetDevicePointer)      \
     X(cuMemHostRegister)              \
     X(cuMemHostUnregister)            \
     X(cuMemImportFromShareableHandle) \
@@ -45,15 +53,19 @@
     X(cuMemSetAccess)                 \
     X(cuMemUnmap)                     \
     X(cuMemcpy2DAsync)                \
+    X(cuMemcpyDtoDAsync)              \
     X(cuMemcpyDtoHAsync)              \
     X(cuMemcpyHtoDAsync)              \
     X(cuModuleGetFunction)            \
+    X(cuModuleGetGlobal)              \
     X(cuModuleLoadDataEx)             \
     X(cuModuleUnload)                 \
+    X(cuStreamBatchMemOp)             \
     X(cuStreamCreate)                 \
     X(cuStreamDestroy)                \
     X(cuStreamIsCapturing)            \
-    X(cuStreamQuery)
+    X(cuStreamQuery)                  \
+    X(cuStreamSynchronize)
 
 struct driver {
     void *library;

@@ -1,6 +1,6 @@
 #include "runtime/cuda/heap.h"
 
-#include <unistd.h>
+static const CUmemAllocationHandleType HANDLE_TYPE = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 bool heap_reserve(uint64_t start)
 {
@@ -12,7 +12,6 @@ bool heap_reserve(uint64_t start)
     return got == start;
 }
 
-/* Consumes the handle; the mapping keeps the memory alive. */
 static CUresult map(CUdevice device, uint64_t start, CUmemGenericAllocationHandle memory)
 {
     CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
@@ -23,40 +22,41 @@ static CUresult map(CUdevice device, uint64_t start, CUmemGenericAllocationHandl
         if (result != CUDA_SUCCESS)
             heap_unback(start);
     }
-    cuda.cuMemRelease(memory);
     return result;
 }
 
-CUresult heap_back(CUdevice device, uint64_t chunk_start, int *fd)
+CUresult heap_back(CUdevice device, uint64_t chunk_start, CUmemGenericAllocationHandle *memory)
 {
     CUmemAllocationProp properties = {
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .requestedHandleTypes =
-            fd ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
+        .requestedHandleTypes = HANDLE_TYPE,
         .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
     };
-    CUmemGenericAllocationHandle memory;
-    CUresult result = cuda.cuMemCreate(&memory, CHUNK_SIZE, &properties, 0);
+    CUresult result = cuda.cuMemCreate(memory, CHUNK_SIZE, &properties, 0);
     if (result != CUDA_SUCCESS)
         return result;
-    if (fd)
-        result = cuda.cuMemExportToShareableHandle(fd, memory, properties.requestedHandleTypes, 0);
-    if (result != CUDA_SUCCESS) {
-        cuda.cuMemRelease(memory);
-        return result;
-    }
-    result = map(device, chunk_start, memory);
-    if (result != CUDA_SUCCESS && fd)
-        close(*fd);
+    result = map(device, chunk_start, *memory);
+    if (result != CUDA_SUCCESS)
+        cuda.cuMemRelease(*memory);
     return result;
+}
+
+int heap_export(CUmemGenericAllocationHandle memory)
+{
+    int fd;
+    return cuda.cuMemExportToShareableHandle(&fd, memory, HANDLE_TYPE, 0) == CUDA_SUCCESS ? fd : -1;
 }
 
 CUresult heap_import(CUdevice device, uint64_t chunk_start, int fd)
 {
     CUmemGenericAllocationHandle memory;
-    CUresult result = cuda.cuMemImportFromShareableHandle(&memory, (void *)(intptr_t)fd,
-                                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    return result == CUDA_SUCCESS ? map(device, chunk_start, memory) : result;
+    CUresult result =
+        cuda.cuMemImportFromShareableHandle(&memory, (void *)(intptr_t)fd, HANDLE_TYPE);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = map(device, chunk_start, memory);
+    cuda.cuMemRelease(memory); /* the mapping keeps it alive */
+    return result;
 }
 
 void heap_unback(uint64_t chunk_start)

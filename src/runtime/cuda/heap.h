@@ -10,8 +10,11 @@
 /* Whether the range at `start` could be reserved. The driver takes an address only as a hint. */
 bool heap_reserve(uint64_t start);
 
-/* Puts new memory behind a chunk. With `fd`, it also gives a descriptor for heap_import. */
-CUresult heap_back(CUdevice device, uint64_t chunk_start, int *fd);
+/* Puts new memory behind a chunk. The caller releases its handle. */
+CUresult heap_back(CUdevice device, uint64_t chunk_start, CUmemGenericAllocationHandle *memory);
+
+/* A descriptor for heap_import, or -1. */
+int heap_export(CUmemGenericAllocationHandle memory);
 
 /* Puts another process's memory behind a chunk. */
 CUresult heap_import(CUdevice device, uint64_t chunk_start, int fd);

@@ -11,6 +11,7 @@
 #include "common/alloc.h"
 #include "common/paths.h"
 #include "runtime/channel/channel.h"
+#include "runtime/rank/check.h"
 #include "runtime/transport/backoff.h"
 
 enum { SECONDS_MAX = 120 };
@@ -34,7 +35,8 @@ static int unpack(struct packed_ptx ptx, int fd, struct error *error)
 static int spawn(struct analysis *analysis, const char *symbol, int input)
 {
     char *argv[] = {installed_path(RHAC_LIBEXECDIR, RHAC_LIBEXECDIR, "rhac-mapa"),
-                    xasprintf("--prepare=%s", symbol), NULL};
+                    xasprintf("--prepare=%s", symbol), check_is_in_kernels() ? "--check" : NULL,
+                    NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);

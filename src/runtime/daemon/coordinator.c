@@ -1,11 +1,14 @@
 #include "runtime/daemon/coordinator.h"
 
+#include <unistd.h>
+
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
 #include "runtime/rank/device.h"
+#include "runtime/rank/neighbours.h"
 
-/* Bytes per second through host memory, within a node and between nodes. */
-static const double LINK_IN_NODE = 8e9, LINK_BETWEEN_NODES = 2e9;
+/* Bytes per second between GPUs over PCIe, through host memory, and between nodes. */
+static const double LINK_DIRECT = 20e9, LINK_IN_NODE = 4e9, LINK_BETWEEN_NODES = 2e9;
 
 enum { THREADS_TO_FILL_PROCESSOR = 512 };
 
@@ -25,7 +28,7 @@ static struct machine survey(const struct card *cards, unsigned ranks)
     struct machine machine = {.instructions = cards->instructions,
                               .memory = cards->memory,
                               .threads = (double)cards->processors * THREADS_TO_FILL_PROCESSOR,
-                              .link = LINK_IN_NODE};
+                              .link = LINK_DIRECT};
     for (unsigned rank = 1; rank < ranks; rank++) {
         if (cards[rank].instructions < machine.instructions)
             machine.instructions = cards[rank].instructions;
@@ -33,6 +36,8 @@ static struct machine survey(const struct card *cards, unsigned ranks)
             machine.memory = cards[rank].memory;
         if (strcmp(cards[rank].node, cards->node) != 0)
             machine.link = LINK_BETWEEN_NODES;
+        else if (!rankset_has(neighbours_all(), rank) && machine.link > LINK_IN_NODE)
+            machine.link = LINK_IN_NODE;
         machine.takes_turns |= takes_turns(cards, rank);
     }
     return machine;
@@ -51,6 +56,16 @@ void coordinator_start(const struct settings *settings, const struct card *cards
         coordinator.never_splits = "ranks share a GPU and would only take turns on it";
 }
 
+static void pass_on_output(void)
+{
+    coordinator.printed = false;
+    int output = executor_command(&(struct command){COMMAND_OUTPUT}).output;
+    if (output >= 0) {
+        coordinator_reply((struct reply){REPLY_PRINT}, NULL, 0, output);
+        close(output);
+    }
+}
+
 void coordinator_wait(void)
 {
     if (!coordinator.unfinished)
@@ -62,6 +77,8 @@ void coordinator_wait(void)
         log_line("a split kernel failed on rank %u (%s): %s", vote.rank,
                  coordinator.cards[vote.rank].node, driver_error(vote.result));
     }
+    if (coordinator.printed)
+        pass_on_output();
 }
 
 void coordinator_reply(struct reply reply, const void *payload, size_t size, int fd)
@@ -69,6 +86,7 @@ void coordinator_reply(struct reply reply, const void *payload, size_t size, int
     reply.fault = coordinator.fault;
     reply.spread = coordinator.directory.spread != 0;
     reply.unfinished = coordinator.unfinished;
+    coordinator.era += !reply.spread && reply.type != REPLY_SPLIT && reply.type != REPLY_PRINT;
     /* If the program is gone, the next receive says so. */
     channel_send(coordinator.program, &reply, sizeof reply, payload, size, fd);
 }

@@ -17,6 +17,9 @@ struct coordinator {
     struct board *board;
     struct directory directory;
     struct policy policy;
+    /* With all at home the program writes without telling. This counts the times it heard so. */
+    uint64_t era;
+    bool printed;    /* ranks may have output for the program */
     bool unfinished; /* ranks may still be at work */
     CUresult fault;
 };

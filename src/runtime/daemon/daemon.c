@@ -10,6 +10,7 @@
 #include "runtime/daemon/server.h"
 #include "runtime/job/job.h"
 #include "runtime/rank/device.h"
+#include "runtime/rank/neighbours.h"
 
 /* Signals, standard input and standard output are the command's. */
 static void withdraw(void)
@@ -32,9 +33,12 @@ static void get_ready(const struct settings *settings, struct card *card)
         return;
     }
     device_open(settings, wireup_local_rank(), card);
-    if (!card->problem.text[0] && executor_start(settings->check, &card->problem) == 0 &&
-        transport_rank() == HOME)
+    if (card->problem.text[0] || executor_start(settings->check, &card->problem) < 0)
+        return;
+    if (transport_rank() == HOME)
         report_start(settings->report, &card->problem);
+    if (transport_ranks() > 1 && settings->split != SPLIT_NEVER && !settings->staged)
+        neighbours_offer(card);
 }
 
 static int lead(const struct settings *settings, const struct card *cards, const char *socket_name,
@@ -63,6 +67,7 @@ int daemon_run(const struct settings *settings, const char *socket_name)
     int status = wireup_agree(cards, transport_ranks(), &heap, &error);
     if (status == 0) {
         device_choose_heap(heap);
+        neighbours_meet(cards);
         if (home)
             status = lead(settings, cards, socket_name, &error);
         else

@@ -47,6 +47,7 @@ void kernels_finish(void)
         analysis_cancel(&kernel->analysis);
         profile_destroy(kernel->profile);
         free(kernel->ptx);
+        free(kernel->signature);
         free(kernel->reason);
         free(kernel->symbol);
         free(kernel);
@@ -72,12 +73,30 @@ static void keep_home(struct kernel *kernel, const struct error *error)
     kernel->always_home = true;
 }
 
+static void sign(struct kernel *kernel)
+{
+    struct signature parts = {.prints = profile_prints(kernel->profile)};
+    parts.parameters = profile_parameters(kernel->profile, &parts.parameter_count);
+    parts.variables = profile_variables(kernel->profile, &parts.variable_count);
+    kernel->signature = signature_pack(&parts);
+    if (kernel->signature->size <= PAYLOAD_MAX && signature_argument_bytes(&parts) <= PAYLOAD_MAX)
+        return;
+    profile_destroy(kernel->profile);
+    kernel->profile = NULL;
+    keep_home(kernel, &(struct error){"it has too many parameters and variables"});
+}
+
 static void collect(struct kernel *kernel, double seconds)
 {
+    if (!kernel->analysis.pid)
+        return;
     struct error error;
-    if (kernel->analysis.pid &&
-        analysis_finish(&kernel->analysis, seconds, &kernel->profile, &kernel->ptx, &error) < 0)
+    int status =
+        analysis_finish(&kernel->analysis, seconds, &kernel->profile, &kernel->ptx, &error);
+    if (status < 0)
         keep_home(kernel, &error);
+    else if (status > 0)
+        sign(kernel);
 }
 
 /* A place for one more analysis, or NULL. */
@@ -126,11 +145,10 @@ void kernel_describe(struct kernel *kernel, const struct request *request, int f
         await(kernel);
 
     if (kernel->profile) {
-        size_t count;
-        const struct profile_parameter *parameters = profile_parameters(kernel->profile, &count);
         kernel->skips = 0;
-        coordinator_reply((struct reply){REPLY_DESCRIBED}, parameters, count * sizeof *parameters,
-                          -1);
+        kernel->print_buffer = request->print_buffer;
+        coordinator_reply((struct reply){REPLY_DESCRIBED}, kernel->signature,
+                          kernel->signature->size, -1);
         return;
     }
     if (!kernel->always_home)

@@ -1,6 +1,7 @@
 /* The attached program's kernels, by the numbers that it gave them. */
 #pragma once
 
+#include "runtime/channel/signature.h"
 #include "runtime/daemon/analysis.h"
 #include "runtime/daemon/coordinator.h"
 
@@ -14,10 +15,17 @@ struct kernel {
     struct analysis analysis;
     struct profile *profile;
     char *ptx; /* rewritten */
+    struct signature *signature;
+    uint64_t print_buffer;
+
+    /* After inspecting was of no use, some launches go without. */
+    struct {
+        unsigned pause, paused;
+    } inspections;
 
     /* What the ranks have voted that they can run. */
-    bool loaded;
-    uint64_t block_threads;
+    bool loaded, merges;
+    uint64_t block_threads, twin_bytes;
     uint32_t shared_bytes;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/daemon/launches.h"
 
 #include "runtime/cuda/driver.h"
+#include "runtime/daemon/inspector.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
 
@@ -12,6 +13,7 @@ struct slot {
     struct kernel *kernel;
     struct launch launch;
     struct split *split;
+    struct evidence evidence;
     double gain;
     struct {
         struct plan *plan;
@@ -28,6 +30,7 @@ static void clear_slot(struct slot *slot)
     for (int i = 0; i < PLANS_PER_SLOT; i++)
         plan_destroy(slot->known[i].plan);
     split_destroy(slot->split);
+    VEC_FREE(slot->evidence.witnesses);
     free((void *)slot->launch.args);
     *slot = (struct slot){0};
 }
@@ -63,6 +66,7 @@ static void describe_step(struct command *command, const struct slot *slot, cons
     command->parts[PART_ARGS].size = slot->launch.args_size;
     COMMAND_PART(*command, PART_BOXES, slot->split->boxes);
     COMMAND_PART(*command, PART_TRANSFERS, plan->transfers);
+    COMMAND_PART(*command, PART_CONTESTS, slot->split->contests.all);
     if (coordinator.settings.check)
         COMMAND_PART(*command, PART_USES, slot->split->uses);
 }
@@ -87,33 +91,59 @@ int launches_repeat(uint32_t number)
     executor_command(&command);
     coordinator.unfinished = true;
     plan_commit(slot->known[way].plan, &coordinator.directory);
-    report_moved(slot->known[way].plan->bytes);
+    coordinator.printed |= slot->kernel->signature->prints;
+    report_moved(slot->known[way].plan->bytes + slot->split->contests.bytes);
     if (!policy_book(&coordinator.policy, slot->gain, slot->known[way].cost))
         coordinator_revoke();
     return 0;
+}
+
+void launches_recheck(uint32_t number)
+{
+    bool holds =
+        number < LAUNCH_SLOTS && slots[number].split && evidence_holds(&slots[number].evidence);
+    coordinator_reply((struct reply){holds ? REPLY_SPLIT : REPLY_DONE}, NULL, 0, -1);
+    if (holds)
+        launches_repeat(number);
+}
+
+static bool is_prepared(const struct kernel *kernel, const struct command *command)
+{
+    return kernel->loaded && launch_block_threads(&command->launch) <= kernel->block_threads &&
+           command->launch.shared_bytes <= kernel->shared_bytes &&
+           (!command->merges || (kernel->merges && command->twin_bytes <= kernel->twin_bytes));
 }
 
 /* Has the ranks compile and allocate what they lack. One refusal keeps the launch at home. */
 static int prepare(struct kernel *kernel, const struct launch *launch, const struct split *split,
                    struct error *error)
 {
+    struct command command = {COMMAND_PREPARE,
+                              0,
+                              kernel->number,
+                              *launch,
+                              split->contests.all.count != 0,
+                              split->contests.twin_bytes,
+                              kernel->print_buffer};
     chunk_list chunks = {0};
     memory_claim_chunks(&split->uses, &chunks);
-    if (!chunks.count && kernel->loaded && launch_block_threads(launch) <= kernel->block_threads &&
-        launch->shared_bytes <= kernel->shared_bytes)
+    if (!chunks.count && is_prepared(kernel, &command))
         return 0;
 
-    struct command command = {COMMAND_PREPARE, 0, kernel->number, *launch};
     COMMAND_PART(command, PART_CHUNKS, chunks);
     if (!kernel->loaded) {
         command.parts[PART_SYMBOL].data = kernel->symbol;
         command.parts[PART_SYMBOL].size = strlen(kernel->symbol) + 1;
         command.parts[PART_PTX].data = kernel->ptx;
         command.parts[PART_PTX].size = strlen(kernel->ptx) + 1;
+        command.parts[PART_SIGNATURE].data = kernel->signature;
+        command.parts[PART_SIGNATURE].size = kernel->signature->size;
     }
     struct vote vote = executor_command(&command);
     if (vote.result == CUDA_SUCCESS) {
         kernel->loaded = true;
+        kernel->merges = command.merges;
+        kernel->twin_bytes = command.twin_bytes;
         kernel->block_threads = launch_block_threads(launch);
         kernel->shared_bytes = launch->shared_bytes;
     } else {
@@ -125,13 +155,20 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
     return vote.result == CUDA_SUCCESS ? 0 : -1;
 }
 
-/* What must move before the whole launch can run at home. */
-static struct plan *plan_at_home(const struct kernel *kernel, const struct launch *launch)
+static struct split_request request_for(const struct kernel *kernel, const struct launch *launch)
 {
-    struct split *whole = coordinator.directory.spread
-                              ? split_whole(kernel->profile, launch, &coordinator.directory, NULL)
-                              : NULL;
+    return (struct split_request){kernel->profile, launch, &coordinator.directory,
+                                  coordinator.ranks, coordinator.settings.exact_sums};
+}
+
+/* What must move before the whole launch can run at home. `confined` is as in a reply. */
+static struct plan *plan_at_home(const struct kernel *kernel, const struct launch *launch,
+                                 bool *confined)
+{
+    struct split_request request = request_for(kernel, launch);
+    struct split *whole = coordinator.directory.spread ? split_whole(&request, NULL) : NULL;
     struct plan *plan = memory_plan_home(whole ? &whole->demand : NULL);
+    *confined = whole != NULL;
     split_destroy(whole);
     return plan;
 }
@@ -144,7 +181,8 @@ static int weigh(const struct kernel *kernel, const struct launch *launch,
     struct plan *plan = plan_make(&split->demand, error);
     if (!plan)
         return -1;
-    struct plan *home = plan_at_home(kernel, launch);
+    bool confined;
+    struct plan *home = plan_at_home(kernel, launch, &confined);
     double cost = policy_cost(&coordinator.machine, plan) + (kernel->loaded ? 0 : COMPILE_COST);
     double home_cost = policy_cost(&coordinator.machine, home) + SWITCH_COST;
     plan_destroy(plan);
@@ -155,30 +193,37 @@ static int weigh(const struct kernel *kernel, const struct launch *launch,
                                 : "it is too short to gain from more GPUs");
 }
 
+static void refuse(struct kernel *kernel, const struct launch *launch, unsigned skips,
+                   const char *reason)
+{
+    struct reply reply = {kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME, .skips = skips};
+    kernel_set_reason(kernel, reason);
+    kernel->skips = skips;
+    memory_move(plan_at_home(kernel, launch, &reply.confined));
+    coordinator_reply(reply, NULL, 0, -1);
+}
+
 void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *launch)
 {
     struct error error;
-    struct split *split =
-        split_make(kernel->profile, launch, coordinator.ranks, &coordinator.directory, &error);
+    struct evidence evidence = {0};
+    struct split *split = inspector_split(kernel, request_for(kernel, launch), &evidence, &error);
     double gain = split ? policy_gain(&coordinator.machine, split, launch_threads(launch)) : 0;
     unsigned skips = coordinator.settings.split == SPLIT_AUTO ? kernel_more_skips(kernel) : 0;
     if (!split || weigh(kernel, launch, split, gain, &skips, &error) < 0 ||
         prepare(kernel, launch, split, &error) < 0) {
         split_destroy(split);
-        kernel_set_reason(kernel, error.text);
-        kernel->skips = skips;
-        memory_move(plan_at_home(kernel, launch));
-        coordinator_reply(
-            (struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME, .skips = skips},
-            NULL, 0, -1);
+        VEC_FREE(evidence.witnesses);
+        refuse(kernel, launch, skips, error.text);
         return;
     }
 
     kernel->skips = 0;
     clear_slot(&slots[slot]);
-    slots[slot] = (struct slot){kernel, *launch, split, gain};
+    slots[slot] = (struct slot){kernel, *launch, split, evidence, gain};
     slots[slot].launch.args = xmemdup(launch->args, launch->args_size);
     any_slot_used = true;
-    coordinator_reply((struct reply){REPLY_SPLIT}, NULL, 0, -1);
+    coordinator_reply((struct reply){REPLY_SPLIT, .fragile = evidence.witnesses.count != 0}, NULL,
+                      0, -1);
     launches_repeat(slot);
 }

@@ -9,5 +9,8 @@ void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *l
 /* Runs the launch in a slot again. Fails if the slot is empty. */
 int launches_repeat(uint32_t slot);
 
+/* Answers REQUEST_RECHECK. */
+void launches_recheck(uint32_t slot);
+
 /* Empties the slots. Their plans are void once an allocation is made or freed. */
 void launches_forget(void);

@@ -2,22 +2,12 @@
 
 #include <unistd.h>
 
-#include "runtime/cuda/heap.h"
 #include "runtime/daemon/report.h"
+#include "runtime/rank/chunks.h"
 #include "runtime/rank/device.h"
 
 static struct rankset backers[HEAP_CHUNKS];
 static uint32_t chunks_used; /* none from here on is backed */
-
-static uint32_t chunk_of(uint64_t address)
-{
-    return (address - coordinator.directory.start) / CHUNK_SIZE;
-}
-
-static uint64_t chunk_start(uint32_t chunk)
-{
-    return coordinator.directory.start + chunk * CHUNK_SIZE;
-}
 
 void memory_release(const chunk_list *chunks)
 {
@@ -58,11 +48,13 @@ static void discard(struct allocation *allocation)
 
 static bool back_home(uint32_t chunk)
 {
-    int fd;
     if (rankset_has(&backers[chunk], HOME))
         return true;
-    if (executor_back_home(chunk, &fd) != CUDA_SUCCESS)
+    int fd = chunk_back(chunk) == CUDA_SUCCESS ? chunk_export(chunk) : -1;
+    if (fd < 0) {
+        chunk_unback(chunk);
         return false;
+    }
     rankset_add(&backers[chunk], HOME);
     chunks_used = chunk < chunks_used ? chunks_used : chunk + 1;
     coordinator_reply((struct reply){REPLY_MAP, .address = chunk_start(chunk)}, NULL, 0, fd);

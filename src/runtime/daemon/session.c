@@ -112,6 +112,9 @@ static int serve(struct request *request, const char *payload, size_t size, int 
         return 0;
     case REQUEST_REPEAT:
         return launches_repeat(request->slot);
+    case REQUEST_RECHECK:
+        launches_recheck(request->slot);
+        return 0;
     case REQUEST_OVERWRITTEN:
         memory_use_at_home(request->region, TOUCH_OVERWRITE);
         return 0;

@@ -19,14 +19,12 @@ static const struct timespec CONNECT_PAUSE = {0, 2000000};
 /* Slurm kills the other tasks when one fails, and their status would hide the command's. */
 static const struct timespec PEERS_GRACE = {0, 500000000};
 
-const char *job_socket_name(void)
+char *job_socket_name(void)
 {
     uint64_t random[2];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         log_fatal("cannot get random bytes: %s", strerror(errno));
-    static char name[48];
-    snprintf(name, sizeof name, "rhac-%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    return name;
+    return xasprintf("rhac-%016" PRIx64 "%016" PRIx64, random[0], random[1]);
 }
 
 sigset_t job_signals(void)

@@ -20,7 +20,7 @@ struct job {
 };
 
 /* A name that no other job has. */
-const char *job_socket_name(void);
+char *job_socket_name(void);
 
 /* The signals that are meant for the command. */
 sigset_t job_signals(void);

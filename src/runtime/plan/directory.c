@@ -52,8 +52,8 @@ struct allocation *directory_allocate(struct directory *directory, uint64_t size
         return NULL;
 
     struct allocation *allocation = xcalloc(1, sizeof *allocation);
-    *allocation =
-        (struct allocation){start, size, start + span, layout_at_home(start, start + span)};
+    *allocation = (struct allocation){start, size, start + span,
+                                      layout_at_home(start, start + span), ++directory->versions};
     VEC_PUSH(directory->allocations, NULL);
     struct allocation **slot = &directory->allocations.at[index];
     memmove(slot + 1, slot, (directory->allocations.count - 1 - index) * sizeof *slot);

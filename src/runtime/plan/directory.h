@@ -8,6 +8,7 @@ struct allocation {
     /* After the padding. It is tracked too, since programs that overrun a little are common. */
     uint64_t end;
     struct layout *layout;
+    uint64_t version; /* changes with each planned write, and is never given out twice */
 };
 
 struct directory {
@@ -15,6 +16,7 @@ struct directory {
     VEC(struct allocation *) allocations; /* by address */
     size_t spread;                        /* how many are not at home alone */
     uint64_t widest_gap;                  /* no gap before an allocation is wider */
+    uint64_t versions;
 };
 
 /* A new allocation is at home. Returns NULL if the heap has no room. */

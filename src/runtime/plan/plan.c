@@ -15,6 +15,7 @@ static void claim(struct demand *demand, struct allocation *allocation, struct u
         *slot = (struct claim){allocation};
     }
     VEC_PUSH(demand->claims.at[at].uses, use);
+    demand->claims.at[at].writes |= use.kind != TOUCH_READ;
 }
 
 void demand_add(struct demand *demand, const struct directory *directory, struct use use)
@@ -74,6 +75,7 @@ static bool absorb(struct transfer *last, const struct transfer *next)
         a->count != b->count || a->start + a->length != b->start)
         return false;
     last->region = region_rows(a->start, a->length + b->length, a->stride, a->count);
+    last->overwritten |= next->overwritten;
     return true;
 }
 
@@ -99,7 +101,8 @@ struct plan *plan_make(const struct demand *demand, struct error *error)
             plan_destroy(plan);
             return NULL;
         }
-        VEC_PUSH(plan->changes, (struct change){claim->allocation, layout_retain(before), after});
+        VEC_PUSH(plan->changes,
+                 (struct change){claim->allocation, layout_retain(before), after, claim->writes});
     }
     coalesce(&plan->transfers);
     VEC_EACH (transfer, plan->transfers)
@@ -136,6 +139,9 @@ bool plan_fits(struct plan *plan)
 
 void plan_commit(const struct plan *plan, struct directory *directory)
 {
-    VEC_EACH (change, plan->changes)
+    VEC_EACH (change, plan->changes) {
         directory_set_layout(directory, change->allocation, change->after);
+        if (change->writes)
+            change->allocation->version = ++directory->versions;
+    }
 }

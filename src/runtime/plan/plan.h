@@ -10,6 +10,7 @@
 struct claim {
     struct allocation *allocation;
     use_list uses;
+    bool writes;
 };
 
 /* Uses, sorted into their allocations. Starts as all zeros. */
@@ -20,6 +21,7 @@ struct demand {
 struct change {
     struct allocation *allocation;
     struct layout *before, *after;
+    bool writes;
 };
 
 struct plan {

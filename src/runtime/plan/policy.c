@@ -14,7 +14,10 @@ double policy_gain(const struct machine *machine, const struct split *split, dou
 {
     double home = larger(split->work / machine->instructions, split_bytes(split) / machine->memory);
     double share = machine->takes_turns ? 1 : larger(split->share, machine->threads / threads);
-    return home * larger(1 - share, 0) - SPLIT_OVERHEAD;
+    double merging = split->contests.bytes
+                         ? EXCHANGE_LATENCY + (double)split->contests.busiest / machine->link
+                         : 0;
+    return home * larger(1 - share, 0) - SPLIT_OVERHEAD - merging;
 }
 
 double policy_cost(const struct machine *machine, const struct plan *plan)

@@ -28,7 +28,8 @@ struct policy {
     double earned, spent;
 };
 
-/* What running the split saves against running at home, transfers aside. It can be negative. */
+/* What running the split saves against running at home, with its merges but
+ * without its transfers. It can be negative. */
 double policy_gain(const struct machine *machine, const struct split *split, double threads);
 
 /* How long a plan's transfers take. */

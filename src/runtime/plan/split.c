@@ -6,13 +6,6 @@ static const double IMBALANCE_MAX = 1.25;
 /* Strided transfers are slower than contiguous ones of the same size. */
 static const double STRIDED_COST = 1.25;
 
-struct request {
-    const struct profile *profile;
-    const struct launch *launch;
-    const struct directory *directory;
-    struct error *error;
-};
-
 void split_destroy(struct split *split)
 {
     if (!split)
@@ -20,28 +13,41 @@ void split_destroy(struct split *split)
     VEC_FREE(split->boxes);
     VEC_FREE(split->uses);
     demand_clear(&split->demand);
+    contests_clear(&split->contests);
     free(split);
 }
 
-static int add_use(const struct request *request, struct split *split, const struct touch *touch,
-                   unsigned rank)
+/* Writes are aligned, so a region that is wider than the truth can be made of whole units. */
+static struct region whole_units(struct region region, uint64_t unit)
 {
-    const struct directory *directory = request->directory;
+    if (region.stride % unit)
+        region = region_span(region.start, region_end(region) - region.start);
+    uint64_t before = region.start % unit;
+    return region_rows(region.start - before, (before + region.length + unit - 1) / unit * unit,
+                       region.stride, region.count);
+}
+
+static int add_use(const struct directory *directory, struct split *split,
+                   const struct touch *touch, unsigned rank, struct error *error)
+{
     struct region region = touch->region;
     if (touch->anywhere) {
         const struct allocation *allocation = directory_find(directory, region.start);
         region = allocation ? region_span(allocation->start, allocation->size) : region_span(0, 1);
     }
     if (region.start < directory->start || region_end(region) > directory->end)
-        return fail(request->error, "it may use memory that is not from cudaMalloc");
-    VEC_PUSH(split->uses, (struct use){region, touch->kind, rank});
+        return fail(error, "it may use memory that is not from cudaMalloc");
+    if (touch->kind != TOUCH_READ && touch->style.unit)
+        region = whole_units(region, touch->style.unit);
+    VEC_PUSH(split->uses, (struct use){region, touch->kind, rank, touch->style});
     return 0;
 }
 
-static int add_boxes(const struct request *request, struct split *split, int axis, unsigned parts)
+static int add_boxes(const struct split_request *request, struct split *split, int axis,
+                     unsigned parts, struct error *error)
 {
     const uint32_t *grid = request->launch->grid;
-    struct footprint footprint = {0};
+    struct footprint footprint = {.inspector = request->inspector};
     double largest = 0;
     int status = 0;
     for (unsigned rank = 0; rank < parts && status == 0; rank++) {
@@ -49,10 +55,9 @@ static int add_boxes(const struct request *request, struct split *split, int axi
         box.first[axis] = (uint64_t)grid[axis] * rank / parts;
         box.count[axis] = (uint64_t)grid[axis] * (rank + 1) / parts - box.first[axis];
         VEC_PUSH(split->boxes, box);
-        status =
-            footprint_evaluate(request->profile, request->launch, &box, &footprint, request->error);
+        status = footprint_evaluate(request->profile, request->launch, &box, &footprint, error);
         for (size_t i = 0; i < footprint.touches.count && status == 0; i++)
-            status = add_use(request, split, &footprint.touches.at[i], rank);
+            status = add_use(request->directory, split, &footprint.touches.at[i], rank, error);
         split->work += footprint.work;
         largest = footprint.work > largest ? footprint.work : largest;
     }
@@ -62,7 +67,8 @@ static int add_boxes(const struct request *request, struct split *split, int axi
 }
 
 /* With `fill`, narrow gaps between rows are claimed too: whole rows move faster than exact ones. */
-static int make_demand(const struct request *request, struct split *split, bool fill)
+static int make_demand(const struct split_request *request, struct split *split, bool fill,
+                       struct error *error)
 {
     demand_clear(&split->demand);
     VEC_EACH (exact, split->uses) {
@@ -72,26 +78,43 @@ static int make_demand(const struct request *request, struct split *split, bool 
             use.region = region_span(use.region.start, region_end(use.region) - use.region.start);
         demand_add(&split->demand, request->directory, use);
     }
-    return demand_check(&split->demand, request->error);
+    if (contests_find(&split->contests, &split->demand, request->exact_sums, error) < 0)
+        return -1;
+    /* The gaps may be another rank's, and are then better left to it than merged. */
+    return fill && split->contests.all.count ? -1 : demand_check(&split->demand, error);
 }
 
-static struct split *split_along(const struct request *request, int axis, unsigned parts)
+static struct split *split_along(const struct split_request *request, int axis, unsigned parts,
+                                 struct error *error)
 {
     struct split *split = xcalloc(1, sizeof *split);
-    if (add_boxes(request, split, axis, parts) == 0 &&
-        (make_demand(request, split, true) == 0 || make_demand(request, split, false) == 0))
+    if (add_boxes(request, split, axis, parts, error) == 0 &&
+        (make_demand(request, split, true, error) == 0 ||
+         make_demand(request, split, false, error) == 0))
         return split;
     split_destroy(split);
     return NULL;
 }
 
-static double claimed_cost(const struct split *split)
+static double region_cost(struct region region)
 {
-    double cost = 0;
+    return (double)region_bytes(region) * (region.count > 1 ? STRIDED_COST : 1);
+}
+
+/* What the ranks touch is what the launch may have to move each time. A merge moves twice. */
+static double split_cost(const struct split *split)
+{
+    double cost = 2 * (double)split->contests.bytes;
     VEC_EACH (claim, split->demand.claims) {
         VEC_EACH (use, claim->uses)
-            cost += (double)region_bytes(use->region) * (use->region.count > 1 ? STRIDED_COST : 1);
+            cost += region_cost(use->region);
     }
+    struct plan *plan = plan_make(&split->demand, NULL);
+    if (!plan)
+        return 2 * cost;
+    VEC_EACH (transfer, plan->transfers)
+        cost += region_cost(transfer->region);
+    plan_destroy(plan);
     return cost;
 }
 
@@ -99,18 +122,17 @@ static bool is_better(const struct split *split, const struct split *than)
 {
     if (split->share * IMBALANCE_MAX < than->share || than->share * IMBALANCE_MAX < split->share)
         return split->share < than->share;
-    return claimed_cost(split) < claimed_cost(than);
+    return split_cost(split) < split_cost(than);
 }
 
-struct split *split_make(const struct profile *profile, const struct launch *launch, unsigned ranks,
-                         const struct directory *directory, struct error *error)
+struct split *split_make(const struct split_request *request, struct error *error)
 {
-    struct request request = {profile, launch, directory, error};
+    const uint32_t *grid = request->launch->grid;
     struct split *best = NULL;
     fail(error, "its grid has only one block");
     for (int axis = 2; axis >= 0; axis--) {
-        unsigned parts = launch->grid[axis] < ranks ? launch->grid[axis] : ranks;
-        struct split *split = parts > 1 ? split_along(&request, axis, parts) : NULL;
+        unsigned parts = grid[axis] < request->ranks ? grid[axis] : request->ranks;
+        struct split *split = parts > 1 ? split_along(request, axis, parts, error) : NULL;
         if (split && (!best || is_better(split, best))) {
             split_destroy(best);
             best = split;
@@ -121,10 +143,9 @@ struct split *split_make(const struct profile *profile, const struct launch *lau
     return best;
 }
 
-struct split *split_whole(const struct profile *profile, const struct launch *launch,
-                          const struct directory *directory, struct error *error)
+struct split *split_whole(const struct split_request *request, struct error *error)
 {
-    return split_along(&(struct request){profile, launch, directory, error}, 0, 1);
+    return split_along(request, 0, 1, error);
 }
 
 double split_bytes(const struct split *split)

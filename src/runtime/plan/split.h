@@ -2,23 +2,34 @@
 #pragma once
 
 #include "mapa/profile/footprint.h"
-#include "runtime/plan/plan.h"
+#include "runtime/plan/contest.h"
 
 struct split {
     VEC(struct box) boxes; /* of ranks 0, 1, ...; a small grid leaves later ranks without one */
     use_list uses;         /* all that the boxes may touch, by rank */
     struct demand demand;
+    struct contests contests;
     double work;  /* instructions, of all boxes */
     double share; /* the largest box's part of the work */
 };
 
-/* Picks the axis that is safe, balanced and touches least. The error is a reason for the user. */
-struct split *split_make(const struct profile *profile, const struct launch *launch, unsigned ranks,
-                         const struct directory *directory, struct error *error);
+struct split_request {
+    const struct profile *profile;
+    const struct launch *launch;
+    const struct directory *directory;
+    unsigned ranks;
+    bool exact_sums;             /* floating-point atomics must not be regrouped */
+    struct inspector *inspector; /* or NULL */
+};
+
+/*
+ * Picks the axis that is safe and balanced, and moves least: now, from where the data is, and when
+ * the launch is repeated. The error is a reason for the user.
+ */
+struct split *split_make(const struct split_request *request, struct error *error);
 
 /* The whole grid as one box, at home. */
-struct split *split_whole(const struct profile *profile, const struct launch *launch,
-                          const struct directory *directory, struct error *error);
+struct split *split_whole(const struct split_request *request, struct error *error);
 
 void split_destroy(struct split *split);
 

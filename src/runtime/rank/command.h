@@ -3,19 +3,20 @@
 
 #include "common/launch.h"
 #include "runtime/channel/protocol.h"
-#include "runtime/plan/overlay.h"
+#include "runtime/plan/contest.h"
 #include "runtime/transport/transport.h"
 
 /* Plans that ranks remember: some for each launch slot, and one for transfers without a launch. */
 enum { PLANS_PER_SLOT = 4, STEP_MOVE = LAUNCH_SLOTS * PLANS_PER_SLOT, STEPS };
 
 enum command_type {
-    COMMAND_STEP,    /* step, kernel, launch, and its parts: remember it, and run it */
-    COMMAND_REPEAT,  /* step: run it again */
-    COMMAND_RELEASE, /* chunks: give their memory back */
+    COMMAND_STEP,   /* step, kernel, launch, and its parts: remember it, and run it */
+    COMMAND_REPEAT, /* step: run it again */
+    COMMAND_OUTPUT, /* send rank 0 what kernels have printed */
     COMMAND_QUIT,
     /* These end with a vote on the result. */
-    COMMAND_PREPARE, /* kernel, launch, symbol and PTX if new, chunks: be ready to run it */
+    COMMAND_PREPARE, /* kernel, launch, chunks, and if new its code: be ready to run it */
+    COMMAND_RELEASE, /* chunks: give their memory back */
     COMMAND_WAIT,    /* finish all work */
     COMMAND_RESET,   /* forget kernels and chunks, and recover from a fault */
 };
@@ -23,10 +24,12 @@ enum command_type {
 enum part {
     PART_SYMBOL,
     PART_PTX,
+    PART_SIGNATURE,
     PART_CHUNKS,    /* struct rank_chunk */
-    PART_ARGS,      /* the kernel's own */
+    PART_ARGS,      /* with the slots of variables */
     PART_BOXES,     /* struct box, by rank */
     PART_TRANSFERS, /* struct transfer */
+    PART_CONTESTS,  /* struct contest */
     PART_USES,      /* struct use; only in check mode */
     PARTS
 };
@@ -39,6 +42,8 @@ struct command {
     enum command_type type;
     uint32_t step, kernel;
     struct launch launch; /* without its arguments */
+    bool merges;          /* this and the sizes are for COMMAND_PREPARE */
+    uint64_t twin_bytes, print_buffer;
     struct {
         const void *data;
         size_t size;

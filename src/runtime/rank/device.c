@@ -20,7 +20,11 @@ static const double CPU_INSTRUCTIONS = 1e9, CPU_MEMORY = 2e9;
 
 enum { LANES_PER_PROCESSOR = 128 };
 
+/* The host is at most MARKS times STEPS_PER_MARK steps ahead. */
+enum { MARKS = 3, STEPS_PER_MARK = 16 };
+
 struct device device;
+static CUevent marks[MARKS];
 static uint32_t reserved;
 
 /* Each user has a private folder in the cache, so that nobody can plant code for another. */
@@ -136,6 +140,8 @@ CUresult device_start(void)
         result = cuda.cuCtxSetCurrent(context);
     if (result == CUDA_SUCCESS)
         result = cuda.cuStreamCreate(&device.stream, CU_STREAM_NON_BLOCKING);
+    for (int i = 0; i < MARKS && result == CUDA_SUCCESS; i++)
+        result = cuda.cuEventCreate(&marks[i], CU_EVENT_DISABLE_TIMING);
     device.fault = result;
     return result;
 }
@@ -170,4 +176,38 @@ CUresult device_wait(void)
         backoff_wait(&backoff, BACKOFF_BUSY);
     }
     return device.fault;
+}
+
+void device_pace(void)
+{
+    static unsigned steps;
+    if (++steps % STEPS_PER_MARK)
+        return;
+    CUevent mark = marks[steps / STEPS_PER_MARK % MARKS];
+    for (struct backoff backoff = {0}; !device_over(cuda.cuEventQuery(mark));) {
+        transport_progress();
+        backoff_wait(&backoff, BACKOFF_BUSY);
+    }
+    device_note(cuda.cuEventRecord(mark, device.stream));
+}
+
+CUresult scratch_reserve(struct scratch *scratch, size_t size)
+{
+    if (size <= scratch->size)
+        return CUDA_SUCCESS;
+    device_wait();
+    CUdeviceptr start;
+    CUresult result = cuda.cuMemAlloc(&start, size);
+    if (result == CUDA_SUCCESS) {
+        scratch_release(scratch);
+        *scratch = (struct scratch){start, size};
+    }
+    return result;
+}
+
+void scratch_release(struct scratch *scratch)
+{
+    if (scratch->size)
+        cuda.cuMemFree(scratch->start);
+    *scratch = (struct scratch){0};
 }

@@ -36,3 +36,19 @@ bool device_over(CUresult query);
 
 /* Waits for the stream, and returns the fault. */
 CUresult device_wait(void);
+
+/*
+ * Call this before each step. It keeps the host from running far ahead of the device, which would
+ * block it inside the driver, where it serves no peer.
+ */
+void device_pace(void);
+
+/* Device memory outside the heap. Starts as all zeros. */
+struct scratch {
+    CUdeviceptr start;
+    size_t size;
+};
+
+/* Growing loses the contents. A failure changes nothing. */
+CUresult scratch_reserve(struct scratch *scratch, size_t size);
+void scratch_release(struct scratch *scratch);

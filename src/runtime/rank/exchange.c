@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "runtime/rank/device.h"
+#include "runtime/rank/tools.h"
 #include "runtime/transport/backoff.h"
 #include "runtime/transport/transport.h"
 
@@ -20,6 +21,7 @@ struct buffer {
 static struct {
     const struct route *route;
     char *staging;
+    CUdeviceptr staging_on_device;
     struct buffer out[BUFFERS], in[BUFFERS];
     size_t packed, sent, delivered;
     size_t expected, unpacked;
@@ -34,7 +36,9 @@ CUresult exchange_start(void)
         return CUDA_ERROR_OUT_OF_MEMORY;
     madvise(staging, STAGING_SIZE, MADV_HUGEPAGE);
     state.staging = staging;
-    CUresult result = cuda.cuMemHostRegister(staging, STAGING_SIZE, 0);
+    CUresult result = cuda.cuMemHostRegister(staging, STAGING_SIZE, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuMemHostGetDevicePointer(&state.staging_on_device, staging, 0);
     for (size_t i = 0; i < (size_t)2 * BUFFERS && result == CUDA_SUCCESS; i++) {
         struct buffer *buffer = i < BUFFERS ? &state.out[i] : &state.in[i - BUFFERS];
         buffer->bytes = staging + i * PACKET_SIZE;
@@ -52,30 +56,19 @@ void exchange_stop(void)
     state.staging = NULL;
 }
 
-static CUresult copy_rows(const struct region *region, char *host, bool to_host)
-{
-    CUDA_MEMCPY2D copy = {.WidthInBytes = region->length, .Height = region->count};
-    copy.srcMemoryType = to_host ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
-    copy.dstMemoryType = to_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    copy.srcPitch = to_host ? region->stride : region->length;
-    copy.dstPitch = to_host ? region->length : region->stride;
-    copy.srcDevice = copy.dstDevice = region->start;
-    copy.srcHost = copy.dstHost = host;
-    return cuda.cuMemcpy2DAsync(&copy, device.stream);
-}
-
 static void copy_packet(const struct packet *packet, struct buffer *buffer, bool to_host)
 {
     char *host = buffer->bytes;
     for (size_t i = 0; i < packet->count; i++) {
-        const struct region *region = &state.route->fragments.at[packet->first + i];
-        if (region->count > 1)
-            device_note(copy_rows(region, host, to_host));
-        else if (to_host)
-            device_note(cuda.cuMemcpyDtoHAsync(host, region->start, region->length, device.stream));
+        const struct fragment *fragment = &state.route->packed.at[packet->first + i];
+        if (to_host)
+            tools_pack(fragment->region, host);
+        else if (fragment->merged)
+            tools_take(fragment, (struct operand){state.staging_on_device + (host - state.staging),
+                                                  fragment->region.length});
         else
-            device_note(cuda.cuMemcpyHtoDAsync(region->start, host, region->length, device.stream));
-        host += region_bytes(*region);
+            tools_unpack(fragment->region, host);
+        host += fragment_room(fragment);
     }
     device_note(cuda.cuEventRecord(buffer->copied, device.stream));
 }
@@ -130,10 +123,12 @@ static void advance_until(const size_t *sends_done)
         size_t before = progress();
         advance_sends();
         advance_receives();
-        if (progress() == before)
-            backoff_wait(&backoff, BACKOFF_BUSY);
-        else
+        if (progress() != before) {
             backoff = (struct backoff){0};
+            continue;
+        }
+        transport_progress();
+        backoff_wait(&backoff, BACKOFF_BUSY);
     }
 }
 
@@ -141,6 +136,12 @@ void exchange_begin(const struct route *route)
 {
     state.route = route;
     state.packed = state.sent = state.delivered = state.expected = state.unpacked = 0;
+    advance_sends();
+    advance_receives();
+}
+
+void exchange_receive(void)
+{
     advance_until(&state.packed);
 }
 

@@ -11,8 +11,11 @@
 CUresult exchange_start(void);
 void exchange_stop(void);
 
-/* Returns once all the route's device copies are in the stream. */
+/* Starts what needs no waiting. */
 void exchange_begin(const struct route *route);
+
+/* Returns once all the route's device operations are in the stream. */
+void exchange_receive(void);
 
 /* Returns once all its packets have left. A kernel may be launched in between. */
 void exchange_end(void);

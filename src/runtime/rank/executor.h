@@ -7,6 +7,7 @@
 struct vote {
     CUresult result;
     unsigned rank;
+    int output; /* for COMMAND_OUTPUT: a file, which the caller closes, or -1 */
 };
 
 /* The device must be open. */
@@ -18,6 +19,3 @@ struct vote executor_command(const struct command *command);
 
 /* On the other ranks: carries out rank 0's commands until it says to quit. */
 void executor_follow(void);
-
-/* On rank 0: backs a chunk of home, and gives a descriptor for the program to map. */
-CUresult executor_back_home(uint32_t chunk, int *fd);

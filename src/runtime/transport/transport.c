@@ -16,6 +16,7 @@ enum { COMMANDS_AHEAD = 256 };
 _Static_assert(sizeof(MPI_Request) == sizeof(void *), "Open MPI's requests are pointers");
 
 static int own_rank, rank_count;
+static void (*on_progress)(void);
 
 void transport_start(const char *network)
 {
@@ -68,19 +69,30 @@ bool transport_done(struct pending *pending)
     return done;
 }
 
+static void wait_a_little(struct backoff *backoff, double longest)
+{
+    if (on_progress)
+        on_progress();
+    backoff_wait(backoff, longest);
+}
+
 /* MPI_Wait would spin for as long as a kernel runs. */
+void transport_wait(struct pending pending)
+{
+    for (struct backoff backoff = {0}; !transport_done(&pending);)
+        wait_a_little(&backoff, BACKOFF_BUSY);
+}
+
 static void finish(MPI_Request request)
 {
-    struct pending pending = {request};
-    for (struct backoff backoff = {0}; !transport_done(&pending);)
-        backoff_wait(&backoff, BACKOFF_BUSY);
+    transport_wait((struct pending){request});
 }
 
 static void receive_command(byte_list *command)
 {
     int parent = (own_rank - 1) / FAN_OUT, arrived, size;
     MPI_Status status;
-    for (struct backoff backoff = {0};; backoff_wait(&backoff, BACKOFF_IDLE)) {
+    for (struct backoff backoff = {0};; wait_a_little(&backoff, BACKOFF_IDLE)) {
         /* A probe that finds nothing takes in new messages, which only the next one sees. */
         MPI_Iprobe(parent, TAG_COMMAND, MPI_COMM_WORLD, &arrived, &status);
         if (!arrived)
@@ -129,4 +141,11 @@ void transport_progress(void)
 {
     int arrived;
     MPI_Iprobe(MPI_ANY_SOURCE, TAG_COMMAND, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
+    if (on_progress)
+        on_progress();
+}
+
+void transport_on_progress(void (*tend)(void))
+{
+    on_progress = tend;
 }

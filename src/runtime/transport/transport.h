@@ -24,6 +24,7 @@ unsigned transport_ranks(void);
 struct pending transport_send(unsigned to, const void *data, size_t size);
 struct pending transport_receive(unsigned from, void *data, size_t size);
 bool transport_done(struct pending *pending);
+void transport_wait(struct pending pending);
 
 /* Rank 0 gives a command; every other rank waits for it and gets it in `command`. */
 void transport_broadcast(byte_list *command);
@@ -33,3 +34,6 @@ void transport_vote(int *value, int *rank);
 
 /* Lets queued messages go out while the caller waits for something else. */
 void transport_progress(void);
+
+/* The function is called then too, and while the transport itself waits. */
+void transport_on_progress(void (*tend)(void));

@@ -17,6 +17,7 @@ struct card {
     uint32_t arch, processors;
     double instructions, memory; /* peak rates, per second */
     uint32_t heap_choices;       /* a bit for each heap address that it could reserve */
+    char socket[48];             /* where ranks on its node can reach it, or empty */
 };
 
 void wireup_start(void);

@@ -1,0 +1,21 @@
+/* What a kernel's launches carry, in a form that can be sent to the program and to the ranks. */
+#pragma once
+
+#include "common/alloc.h"
+#include "mapa/profile/profile.h"
+
+struct signature {
+    size_t size; /* of this, and of the lists and symbols that follow it */
+    const struct profile_parameter *parameters;
+    const struct profile_variable *variables;
+    size_t parameter_count, variable_count;
+    bool prints;
+};
+
+/* Both return one block of memory, which the caller frees. The first copies all of `parts`. */
+struct signature *signature_pack(const struct signature *parts);
+struct signature *signature_unpack(const void *packed, size_t size);
+
+/* The bytes of a launch's arguments that are the kernel's parameters, and all of them. */
+size_t signature_parameter_bytes(const struct signature *signature);
+size_t signature_argument_bytes(const struct signature *signature);
