@@ -90,8 +90,13 @@ test_expect_success 'it is found as Slurm would find it' '
 	script uname "echo shadowed" &&
 	srun --rhac=2 here >out &&
 	srun --rhac=2 uname >>out &&
-	srun --rhac=3 --bcast="$PWD/" ./here >>out &&
-	holds out here Linux here
+	holds out here Linux
+'
+
+# Only a slurmd that runs as root can receive a file.
+test_expect_success ROOT 'it is found where --bcast has put it' '
+	srun --rhac=3 --bcast="$PWD/" ./here >out &&
+	holds out here
 '
 
 test_expect_success 'a command that does not exist is named' '
