@@ -10,6 +10,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "runtime/paging/backend.h"
 #include "runtime/paging/link.h"
@@ -70,10 +73,11 @@ static int skip_holes(const struct pager *pager, struct view *view, uint64_t *pa
 {
     if (pageset_has(&view->backed, *page))
         return 0;
-    off_t data = lseek(pager->file, (off_t)(view->handle + *page * pager->page_size), SEEK_DATA);
+    uint64_t size = sysconf(_SC_PAGESIZE);
+    off_t data = lseek(pager->file, (off_t)(view->handle + *page * size), SEEK_DATA);
     if (data < 0 && errno != ENXIO)
         return -1;
-    *page = data < 0 ? UINT64_MAX : (data - view->handle) / pager->page_size;
+    *page = data < 0 ? UINT64_MAX : (data - view->handle) / size;
     return 0;
 }
 
@@ -125,9 +129,26 @@ int eager_trespasses(struct pager *pager, struct view *view, struct pages pages,
     return find_changes(pager, view, pages, false, changed);
 }
 
+#ifdef __x86_64__
+__attribute__((target("avx512bw"))) static void merge_masked(char *shared, const char *twin,
+                                                             const char *data)
+{
+    for (size_t i = 0; i < MERGED_AT_ONCE; i += sizeof(__m512i)) {
+        __m512i now = _mm512_loadu_si512(data + i), before = _mm512_loadu_si512(twin + i);
+        _mm512_mask_storeu_epi8(shared + i, _mm512_cmpneq_epi8_mask(now, before), now);
+    }
+}
+#endif
+
 /* Another thread may be writing the bytes that the device did not change, so none is stored to. */
 static void merge(char *shared, const char *twin, const char *data, size_t size)
 {
+#ifdef __x86_64__
+    if (size == MERGED_AT_ONCE && __builtin_cpu_supports("avx512bw")) {
+        merge_masked(shared, twin, data);
+        return;
+    }
+#endif
     char unused[MERGED_AT_ONCE];
     char *const targets[] = {unused, shared};
     for (size_t i = 0; i < size; i++)

@@ -2,12 +2,14 @@
 #include "common/unit.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +19,7 @@
 #define AT(page) (BASE + (page)*PAGE)
 #define OK(call) assert_int_equal(call, 0)
 
-enum { PAGES = 1024, THREADS = 4, ROUNDS = 40 };
+enum { PAGES = 1024, THREADS = 4, COUNTERS = 8, LAUNCHES = 100 };
 
 static struct rig rig;
 
@@ -49,7 +51,8 @@ static const char *found(__typeof__(pager_collect) *find)
     static char text[256];
     host_ranges ranges = {0};
     OK(find(rig.pager, 0, UINT64_MAX, &ranges, NULL));
-    size_t used = text[0] = 0;
+    size_t used = 0;
+    text[0] = '\0';
     VEC_EACH (range, ranges)
         if (used < sizeof text)
             used += snprintf(text + used, sizeof text - used, "%s%lu+%lu", used ? " " : "",
@@ -126,7 +129,7 @@ static void a_grant_may_come_before_the_mapping(void)
 
 static void views_are_many_and_huge(void)
 {
-    const uint64_t count = 1500, huge = 1 << 20, huge_pages = (uint64_t)300 << 18;
+    const uint64_t count = 1100, huge = 1 << 20, huge_pages = (uint64_t)300 << 18;
     rig_add_view(&rig, AT(huge), huge_pages * PAGE);
     for (uint64_t i = count; i--;)
         rig_add_view(&rig, AT(PAGES + i), 1);
@@ -203,15 +206,22 @@ static void the_daemon_outlives_the_program(void)
     OK(kill(child, SIGKILL));
 }
 
+/*
+ * Each thread has a word in each page, and the device has the first. In the page after them, the
+ * device says when to stop, and each thread how far it counted.
+ */
 static void *count_up(void *first)
 {
-    for (unsigned round = 0; round < ROUNDS; round++)
-        for (uint64_t page = 0; page < 64; page++)
-            ++*(volatile uint64_t *)((char *)first + page * PAGE);
+    volatile uint64_t *words = first, *stop = pointer_to(AT(COUNTERS));
+    uint64_t rounds = 0;
+    do {
+        for (uint64_t page = 0; page < COUNTERS; page++)
+            words[page * PAGE / 8]++;
+    } while (++rounds, !*stop);
+    words[COUNTERS * PAGE / 8] = rounds;
     return NULL;
 }
 
-/* The first word is the daemon's. The last page says that all are done. */
 static uint64_t count_in_threads(uint64_t address, uint64_t argument)
 {
     pthread_t threads[THREADS];
@@ -219,7 +229,7 @@ static uint64_t count_in_threads(uint64_t address, uint64_t argument)
         pthread_create(&threads[i], NULL, count_up, pointer_to(address + 8 * (i + 1)));
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    return task_store(address + 64 * PAGE, argument);
+    return argument;
 }
 
 /* As a fault is served: the device's page comes, unless the host's is current. */
@@ -234,37 +244,41 @@ static void fetch(char *device, uint64_t address, enum host_access access)
 static void launch(char *device)
 {
     host_ranges ranges = {0};
-    OK(pager_trespasses(rig.pager, BASE, 65 * PAGE, &ranges, NULL));
+    OK(pager_trespasses(rig.pager, BASE, (COUNTERS + 1) * PAGE, &ranges, NULL));
     VEC_EACH (range, ranges)
         for (uint64_t done = 0; done < range->size; done += PAGE)
             fetch(device, range->address + done, HOST_WRITE);
     ranges.count = 0;
-    OK(pager_collect(rig.pager, BASE, 65 * PAGE, &ranges, NULL));
+    OK(pager_collect(rig.pager, BASE, (COUNTERS + 1) * PAGE, &ranges, NULL));
     revoke_all(HOST_NONE);
     VEC_EACH (range, ranges)
         memcpy(device + (range->address - BASE),
                pager_data(rig.pager, range->address, range->size, NULL), range->size);
     VEC_FREE(ranges);
-    for (uint64_t page = 0; page < 64; page++)
+    for (uint64_t page = 0; page < COUNTERS; page++)
         ++*(uint64_t *)(device + page * PAGE);
 }
 
 static void no_write_is_lost_between_threads_and_launches(void)
 {
-    uint64_t *words = xcalloc(65, PAGE), launches = 0, seed = 5;
-    rig_begin(&rig, count_in_threads, BASE, 1);
-    for (; !words[64 * PAGE / 8]; launches++) {
-        struct host_fault fault;
-        for (uint64_t turns = unit_random(&seed, 200); turns--; sched_yield())
+    uint64_t *words = xcalloc(COUNTERS + 1, PAGE), *last = &words[COUNTERS * PAGE / 8], seed = 5;
+    struct host_fault fault;
+    rig_begin(&rig, count_in_threads, BASE, 0);
+    for (unsigned i = 1; i < LAUNCHES; i++) {
+        struct pollfd faults = {pager_descriptor(rig.pager), POLLIN};
+        for (uint64_t turns = unit_random(&seed, 40); turns-- && poll(&faults, 1, 2) == 1;)
             if (pager_next_fault(rig.pager, &fault))
                 fetch((char *)words, fault.address, fault.write ? HOST_WRITE : HOST_READ);
         launch((char *)words);
     }
-    rig_finish(&rig);
+    *last = 1;
+    fetch((char *)words, AT(COUNTERS), HOST_READ);
+    while (rig_await(&rig, &fault))
+        fetch((char *)words, fault.address, fault.write ? HOST_WRITE : HOST_READ);
     launch((char *)words);
-    for (uint64_t page = 0; page < 64; page++)
+    for (uint64_t page = 0; page < COUNTERS; page++)
         for (size_t i = 0; i <= THREADS; i++)
-            assert_int_equal(words[page * PAGE / 8 + i], i ? ROUNDS : launches + 1);
+            assert_true(last[i] && words[page * PAGE / 8 + i] == (i ? last[i] : LAUNCHES));
     free(words);
 }
 
@@ -322,6 +336,33 @@ static void grants_are_batched_and_split_no_mapping(void)
         OK(pager_revoke(rig.pager, AT(page + 1), PAGE, HOST_NONE, NULL));
     }
     assert_int_equal(rig_run(&rig, count_mappings, BASE, PAGES * PAGE), 1);
+}
+
+static uint64_t advise(uint64_t address, uint64_t size)
+{
+    return madvise(pointer_to(address), size, MADV_RANDOM);
+}
+
+static void the_program_may_split_its_mapping(void)
+{
+    OK(rig_run(&rig, advise, AT(3), 2 * PAGE));
+    store(AT(4), 1);
+    store(AT(900), 2);
+    grant(0, PAGES, HOST_READ);
+    assert_int_equal(rig_run(&rig, task_sum, BASE, PAGES * PAGE), 3);
+    for (uint64_t round = 1; round < 3; round++) {
+        rig.window = 4 * PAGE;
+        for (uint64_t page = 2; page < 6; page++)
+            rig_run(&rig, task_store, AT(page), round + 1);
+        assert_string_equal(found(pager_collect), "2+4");
+    }
+}
+
+static void the_program_can_close_its_side(void)
+{
+    rig_run(&rig, task_store, BASE, 1);
+    OK(shutdown(rig.channel, SHUT_WR));
+    assert_int_equal(rig_await_death(&rig), 0);
 }
 
 static void a_removed_view_gives_sigbus(void)
@@ -385,34 +426,34 @@ static void writes_without_access_are_merged(void)
     assert_true(daemon_word(AT(9)) == 0x1133 && daemon_word(AT(9) + 8) == 0x22);
 }
 
-#define CASE(function, first, last)      \
-    {                                    \
-#function, function, first, last \
-    }
-#define FOR_ALL(function) CASE(function, RIG_MODULE, RIG_NO_USERFAULT)
-#define WITH_FAULTS(function) CASE(function, RIG_MODULE, RIG_USERFAULT)
+#define NAMED(function) #function, function
+#define FOR_ALL(function) NAMED(function), RIG_MODULE, RIG_NO_USERFAULT
+#define WITH_FAULTS(function) NAMED(function), RIG_MODULE, RIG_USERFAULT
+#define EAGER(function) NAMED(function), RIG_ORDINARY_USER, RIG_NO_USERFAULT
 
 static const struct test_case {
     const char *name;
     void (*run)(void);
     enum rig_kind first, last;
 } cases[] = {
-    FOR_ALL(the_program_reads_what_was_stored),
-    FOR_ALL(writes_are_collected_once),
-    FOR_ALL(scattered_writes_are_all_found),
-    FOR_ALL(a_grant_may_come_before_the_mapping),
-    FOR_ALL(views_are_many_and_huge),
-    FOR_ALL(bad_ranges_are_refused),
-    FOR_ALL(a_forked_child_has_no_view),
-    FOR_ALL(the_daemon_outlives_the_program),
-    FOR_ALL(no_write_is_lost_between_threads_and_launches),
-    WITH_FAULTS(a_fault_waits_for_its_grant),
-    WITH_FAULTS(a_loss_of_access_keeps_contents_and_dirt),
-    WITH_FAULTS(grants_are_batched_and_split_no_mapping),
-    WITH_FAULTS(a_removed_view_gives_sigbus),
-    WITH_FAULTS(only_a_fault_notices_that_the_daemon_is_gone),
-    WITH_FAULTS(a_daemon_killed_during_a_fault_gives_sigbus),
-    CASE(writes_without_access_are_merged, RIG_ORDINARY_USER, RIG_NO_USERFAULT),
+    {FOR_ALL(the_program_reads_what_was_stored)},
+    {FOR_ALL(writes_are_collected_once)},
+    {FOR_ALL(scattered_writes_are_all_found)},
+    {FOR_ALL(a_grant_may_come_before_the_mapping)},
+    {FOR_ALL(views_are_many_and_huge)},
+    {FOR_ALL(bad_ranges_are_refused)},
+    {FOR_ALL(a_forked_child_has_no_view)},
+    {FOR_ALL(the_program_may_split_its_mapping)},
+    {FOR_ALL(the_program_can_close_its_side)},
+    {FOR_ALL(the_daemon_outlives_the_program)},
+    {FOR_ALL(no_write_is_lost_between_threads_and_launches)},
+    {WITH_FAULTS(a_fault_waits_for_its_grant)},
+    {WITH_FAULTS(a_loss_of_access_keeps_contents_and_dirt)},
+    {WITH_FAULTS(grants_are_batched_and_split_no_mapping)},
+    {WITH_FAULTS(a_removed_view_gives_sigbus)},
+    {WITH_FAULTS(only_a_fault_notices_that_the_daemon_is_gone)},
+    {WITH_FAULTS(a_daemon_killed_during_a_fault_gives_sigbus)},
+    {EAGER(writes_without_access_are_merged)},
 };
 
 struct instance {

@@ -202,7 +202,7 @@ int rig_await_death(struct rig *rig)
     MUST(waitpid(rig->program, &status, 0) == rig->program);
     alarm(0);
     rig->program = 0;
-    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return WIFSIGNALED(status) ? WTERMSIG(status) : -WEXITSTATUS(status);
 }
 
 uint64_t task_load(uint64_t address, uint64_t argument)

@@ -40,7 +40,7 @@ uint64_t rig_run(struct rig *rig, rig_task *task, uint64_t address, uint64_t arg
 /* Waits for a fault, and returns false if the program answers or dies instead. */
 bool rig_await(struct rig *rig, struct host_fault *fault);
 struct host_fault rig_await_fault(struct rig *rig);
-/* Waits for the program's death, and returns the signal that caused it. */
+/* Waits for the program's death, and returns the signal, or minus the exit status. */
 int rig_await_death(struct rig *rig);
 
 rig_task task_load, task_store, task_sum, task_unmap;

@@ -14,23 +14,43 @@
 
 enum { PROBE_MILLISECONDS = 50, REPLACED_AT_ONCE = 256 << 10, REMAPPED_AT_ONCE = 512 };
 
-/* The program is dead, has not mapped the view yet, or has unmapped it. */
-static bool is_unmapped(void)
-{
-    return errno == ESRCH || errno == ENOENT;
-}
-
 static void wake(const struct pager *pager, struct host_range range)
 {
     ioctl(pager->faults, UFFDIO_WAKE, &(struct uffdio_range){range.address, range.size});
 }
 
-static int protect(const struct pager *pager, struct host_range range, bool on)
+/* Something that the kernel does only within one of the program's mappings. */
+typedef int operation(const struct pager *pager, const struct view *view, struct host_range range,
+                      enum host_access access);
+
+/*
+ * Does nothing if the program is dead or does not map the view. It may have split the mapping, by
+ * madvise() or mprotect(), which halving the range gets around.
+ */
+static int apply(operation *operate, const struct pager *pager, const struct view *view,
+                 struct pages pages, enum host_access access)
 {
+    if (operate(pager, view, view_range(pager, view, pages), access) == 0 || errno == ESRCH)
+        return 0;
+    if (errno != ENOENT)
+        return -1;
+    struct pages one = {pages.first, pages.first + 1};
+    if (one.end == pages.end || operate(pager, view, view_range(pager, view, one), access) < 0)
+        return errno == ENOENT || errno == ESRCH ? 0 : -1;
+    uint64_t middle = (pages.first + pages.end) / 2;
+    if (apply(operate, pager, view, (struct pages){pages.first, middle}, access) < 0)
+        return -1;
+    return apply(operate, pager, view, (struct pages){middle, pages.end}, access);
+}
+
+static int protect(const struct pager *pager, const struct view *view, struct host_range range,
+                   enum host_access access)
+{
+    (void)view;
     struct uffdio_writeprotect request = {{range.address, range.size},
-                                          on ? UFFDIO_WRITEPROTECT_MODE_WP
-                                             : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
-    return ioctl(pager->faults, UFFDIO_WRITEPROTECT, &request) < 0 && !is_unmapped() ? -1 : 0;
+                                          access == HOST_READ ? UFFDIO_WRITEPROTECT_MODE_WP
+                                                              : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
+    return ioctl(pager->faults, UFFDIO_WRITEPROTECT, &request);
 }
 
 /* Gives the errno of a request to map a page that no view holds. */
@@ -84,19 +104,17 @@ static int replace(const struct pager *pager, const struct view *view, struct ho
         struct uffdio_copy request = {range.address + done, (uintptr_t)saved, size,
                                       UFFDIO_COPY_MODE_WP | UFFDIO_COPY_MODE_DONTWAKE};
         if (ioctl(pager->faults, UFFDIO_COPY, &request) < 0) {
-            /* What is left unmapped is tried again when it faults. */
-            int result = is_unmapped() || errno == EAGAIN ? 0 : -1;
             memcpy(data, saved, size);
-            return result;
+            /* What a part-done copy left unmapped is tried again when it faults. */
+            return errno == EAGAIN ? 0 : -1;
         }
     }
     return 0;
 }
 
-static int map(const struct pager *pager, const struct view *view, struct pages pages,
+static int map(const struct pager *pager, const struct view *view, struct host_range range,
                enum host_access access)
 {
-    struct host_range range = view_range(pager, view, pages);
     if (access == HOST_READ && pager->replaces_pages)
         return replace(pager, view, range);
     uint64_t mode = access == HOST_READ ? UFFDIO_CONTINUE_MODE_WP : 0;
@@ -110,7 +128,7 @@ static int map(const struct pager *pager, const struct view *view, struct pages 
         else if (errno == EEXIST)
             done += pager->page_size;
         else if (errno != EAGAIN)
-            return is_unmapped() ? 0 : -1;
+            return -1;
     }
     return 0;
 }
@@ -121,11 +139,11 @@ static int grant(struct pager *pager, struct view *view, struct pages pages,
     if (access == HOST_WRITE) {
         pageset_put(&view->dirty, pages, true);
         PAGESET_EACH (run, &view->readable, pages, true)
-            if (protect(pager, view_range(pager, view, run), false) < 0)
+            if (apply(protect, pager, view, run, access) < 0)
                 return -1;
     }
     PAGESET_EACH (run, &view->readable, pages, false)
-        if (map(pager, view, run, access) < 0)
+        if (apply(map, pager, view, run, access) < 0)
             return -1;
     wake(pager, view_range(pager, view, pages));
     return 0;
@@ -153,7 +171,7 @@ static int take(struct pager *pager, struct view *view, struct pages pages, enum
     if (keep == HOST_NONE)
         return drop(pager, view_range(pager, view, pages));
     PAGESET_EACH (run, &view->writable, pages, true)
-        if (protect(pager, view_range(pager, view, run), true) < 0)
+        if (apply(protect, pager, view, run, keep) < 0)
             return -1;
     return 0;
 }
@@ -175,12 +193,11 @@ static int remap(struct pager *pager, struct view *view, uint64_t page, enum hos
     end = end - page > REMAPPED_AT_ONCE ? page + REMAPPED_AT_ONCE : end;
     end = pageset_run(&view->readable, page, end, true).end;
     struct pages pages = pageset_run(&view->writable, page, end, access == HOST_WRITE);
-    if (map(pager, view, pages, access) < 0)
+    if (apply(map, pager, view, pages, access) < 0)
         return -1;
-    struct host_range range = view_range(pager, view, pages);
-    if (access == HOST_WRITE && protect(pager, range, false) < 0)
+    if (access == HOST_WRITE && apply(protect, pager, view, pages, access) < 0)
         return -1;
-    wake(pager, range);
+    wake(pager, view_range(pager, view, pages));
     return 0;
 }
 

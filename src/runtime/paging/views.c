@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -29,6 +30,7 @@ struct views {
     int faults;
     pid_t thread_owner; /* 0 until the thread runs */
     pthread_t thread;
+    int stop;                   /* tells it to end */
     _Atomic uint64_t low, high; /* around all that was ever mapped */
 };
 
@@ -96,9 +98,12 @@ void views_close(struct views *views)
     if (!views)
         return;
     if (views->thread_owner == getpid()) {
-        pthread_cancel(views->thread);
+        eventfd_write(views->stop, 1);
+        shutdown(views->link, SHUT_RDWR);
         pthread_join(views->thread, NULL);
     }
+    if (views->thread_owner)
+        close(views->stop);
     close(views->link);
     if (views->faults >= 0)
         close(views->faults);
@@ -132,18 +137,24 @@ static void *obey(void *argument)
     /* Faults that the daemon had read show up again once they are woken. */
     uint64_t low = views->low;
     ioctl(views->faults, UFFDIO_WAKE, &(struct uffdio_range){low, views->high - low});
-    TEMP_FAILURE_RETRY(poll(&(struct pollfd){views->faults, POLLIN}, 1, -1));
+    struct pollfd fds[] = {{views->stop, POLLIN}, {views->faults, POLLIN}};
+    TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1));
+    if (fds[0].revents == POLLIN)
+        return NULL;
     end_program("rhac: the program touched managed memory, but rhacd is gone\n");
 }
 
 static int start_thread(struct views *views)
 {
+    if ((views->stop = eventfd(0, EFD_CLOEXEC)) < 0)
+        return -1;
     sigset_t all, saved;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     int result = pthread_create(&views->thread, NULL, obey, views);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (result) {
+        close(views->stop);
         errno = result;
         return -1;
     }
