@@ -29,6 +29,7 @@ include src/common/local.am
 include src/mapa/local.am
 include src/cpudev/local.am
 include src/runtime/local.am
+include src/driver/local.am
 include src/plugins/local.am
 include src/cmd/local.am
 include t/programs/local.am

@@ -35,8 +35,9 @@ RHAC_NEED_MODULE([KMOD], [libkmod], [libkmod], [libkmod-dev])
 RHAC_NEED_SLURM
 RHAC_NEED_LLVM
 RHAC_NEED_CUDA
+RHAC_FIND_KERNEL
 RHAC_REPORT_MISSING
 RHAC_FIND_TEST_TOOLS
 
-AC_CONFIG_FILES([Makefile t/env.sh])
+AC_CONFIG_FILES([Makefile src/driver/dkms.conf t/env.sh])
 AC_OUTPUT

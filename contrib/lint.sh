@@ -14,7 +14,8 @@ files() {
 status=0
 files '\.(c|h|cc|cu)$' | xargs -r clang-format --dry-run -Werror || status=1
 files '(\.(sh|t)|^\.ci/run)$' | xargs -r shellcheck -x || status=1
-# clang-tidy cannot read CUDA 13's headers for device code, so .cu files are left out.
-files '\.c$' | xargs -r -P"$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |
+# clang-tidy cannot read CUDA 13's headers for device code, so .cu files are left out. So is the
+# kernel module, which needs Kbuild's flags.
+files '\.c$' | sed '\|^src/driver/|d' | xargs -r -P"$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |
 	{ grep -v 'warnings\? generated' || :; } || status=1
 exit $status

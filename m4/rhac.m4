@@ -66,3 +66,27 @@ AC_DEFUN([RHAC_FIND_TEST_TOOLS], [
     AC_CHECK_PROG([JQ], [jq], [jq])
     test -n "$JQ" || rhac_no_tests="$rhac_no_tests jq"
     AS_IF([test -n "$rhac_no_tests"], [AC_MSG_WARN([make check needs:$rhac_no_tests])])])
+
+# The kernel module is optional. A machine without headers for its own kernel may build for another.
+AC_DEFUN([RHAC_FIND_KERNEL], [
+    AC_ARG_WITH([kernel], [AS_HELP_STRING([--with-kernel=DIR],
+        [build rhac.ko against these Linux headers @<:@the running kernel's, else the newest@:>@])],
+        [], [with_kernel=auto])
+    AC_MSG_CHECKING([for the headers of Linux 6.1 or later])
+    AS_CASE([$with_kernel], [no], [rhac_dirs=],
+        [auto|yes], [rhac_dirs="/lib/modules/$(uname -r)/build $(ls -drv /lib/modules/*/build 2>/dev/null)"],
+        [rhac_dirs=$(readlink -f "$with_kernel")])
+    KERNEL_DIR= KERNEL_RELEASE=
+    for rhac_dir in $rhac_dirs; do
+        rhac_release=$(cut -s -d'"' -f2 "$rhac_dir/include/generated/utsrelease.h" 2>/dev/null)
+        AS_CASE([$rhac_release], [''|[[0-5]].*|6.0.*], [continue])
+        KERNEL_DIR=$rhac_dir KERNEL_RELEASE=$rhac_release
+        break
+    done
+    AC_MSG_RESULT([${KERNEL_DIR:-no, so rhac.ko will not be built}])
+    AS_CASE([$KERNEL_DIR:$with_kernel], [:auto|:no], [],
+        [:*], [RHAC_MISSING([the headers of Linux 6.1 or later],
+            [install linux-headers-amd64, or give --with-kernel=DIR or --without-kernel])])
+    AC_SUBST([KERNEL_DIR])
+    AC_SUBST([KERNEL_RELEASE])
+    AM_CONDITIONAL([HAVE_KERNEL], [test -n "$KERNEL_DIR"])])

@@ -11,6 +11,7 @@ if [ -e /dev/rhac ] || modinfo rhac >/dev/null 2>&1; then
 fi
 
 # Gives a node a /dev of its own, in which a root-only twin of /dev/zero stands in for the module.
+# The node's slurmd must have grant.so preloaded.
 add_device() {
 	mkdir "dev.$1" && "$CLUSTER" on "$1" sh -ec '
 		mount -t tmpfs -o mode=755 tmpfs $0; cp -ax /dev/. $0
@@ -66,8 +67,16 @@ test_expect_success 'if it is required, the step fails with the cause, and no no
 	eventually nodes_are_idle
 '
 
-test_expect_success ROOT 'a user who cannot open the device is handed it' '
+test_expect_success ROOT 'a device that refuses the grant is not handed on' '
 	add_device n1 &&
+	refuses "cannot grant /dev/rhac to the job" srun --rhac=2 -w n1 true
+'
+
+test_expect_success ROOT 'a user who cannot open the device is handed it' '
+	cc -shared -fPIC -D_GNU_SOURCE -I"$RHAC_TEST_SRCDIR/src" -o grant.so \
+		"$RHAC_TEST_SRCDIR/t/t0700/grant.c" &&
+	LD_PRELOAD=$PWD/grant.so "$CLUSTER" restart n1 &&
+	eventually nodes_are_idle &&
 	test_must_fail "$CLUSTER" on n1 setpriv --reuid=alice head -c1 /dev/rhac &&
 	{ AS=alice spied srun --rhac=2 -w n1 ./hold alice & } &&
 	eventually test -s alice.up -a -s seen/0.1 &&

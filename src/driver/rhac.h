@@ -35,7 +35,7 @@ struct rhac_counters {
 	__u64 resident; /* bytes */
 	__u64 peak; /* bytes */
 	__u64 views;
-	__u64 faults; /* all that the program took */
+	__u64 faults; /* of the program, on pages that were not mapped */
 	__u64 waits; /* those that went to the daemon */
 	__u64 mapped; /* pages that the program's faults mapped */
 	__u64 collected; /* dirty pages */

@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <libkmod.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "driver/rhac.h"
 
 #define MODULE_NAME "rhac"
 #define MODULE_DEVICE "/dev/rhac"
@@ -43,7 +46,21 @@ static int open_device(void)
     return open(MODULE_DEVICE, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY);
 }
 
-int module_open(struct error *error)
+static int grant(int fd, uint32_t job, uid_t user, struct error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISCHR(status.st_mode))
+        return fail(error, MODULE_DEVICE " is not a character device");
+    if (ioctl(fd, RHAC_GRANT, &(struct rhac_grant){RHAC_VERSION, user, job}) == 0)
+        return 0;
+    if (errno == EPROTO)
+        return fail(error,
+                    "the loaded " MODULE_NAME ".ko does not have version %d of the interface",
+                    RHAC_VERSION);
+    return fail(error, "cannot grant " MODULE_DEVICE " to the job: %s", strerror(errno));
+}
+
+int module_open(uint32_t job, uid_t user, struct error *error)
 {
     int fd = open_device();
     if (fd < 0 && (errno == ENOENT || errno == ENODEV || errno == ENXIO)) {
@@ -53,9 +70,8 @@ int module_open(struct error *error)
     }
     if (fd < 0)
         return fail(error, "cannot open " MODULE_DEVICE ": %s", strerror(errno));
-    struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISCHR(status.st_mode))
+    if (grant(fd, job, user, error) == 0)
         return fd;
     close(fd);
-    return fail(error, MODULE_DEVICE " is not a character device");
+    return -1;
 }

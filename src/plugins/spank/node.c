@@ -42,9 +42,9 @@ static const char *job_variable(spank_t spank, const char *name)
     return NULL;
 }
 
-static int bring_module_up(struct error *error)
+static int bring_module_up(uint32_t job, uid_t user, struct error *error)
 {
-    if (step.config.module == MODULE_OFF || (step.module = module_open(error)) >= 0)
+    if (step.config.module == MODULE_OFF || (step.module = module_open(job, user, error)) >= 0)
         return 0;
     if (step.config.module == MODULE_REQUIRED)
         return fail(error, "this cluster requires the kernel module, but %s", error->text);
@@ -55,14 +55,16 @@ static int bring_module_up(struct error *error)
 static int admit(spank_t spank, struct error *error)
 {
     uint32_t job, tasks;
+    uid_t user;
     if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_UID, &user) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &tasks) != ESPANK_SUCCESS)
         return fail(error, "Slurm does not describe the step");
     if (policy_load(&step.config, error) < 0 ||
         policy_check_gpus(&step.config, tasks < INT_MAX ? (int)tasks : INT_MAX, error) < 0 ||
         policy_check_job(&step.config, job, error) < 0)
         return -1;
-    return bring_module_up(error);
+    return bring_module_up(job, user, error);
 }
 
 void node_begin_step(spank_t spank)
