@@ -1,5 +1,7 @@
 // How threads work together: warp operations, barriers, atomics and spinning.
 #include <algorithm>
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 
 #include "expect.h"
 
@@ -216,6 +218,22 @@ __global__ void take_turns(unsigned *out, bool by_atomic)
     }
 }
 
+// Tiles of several warps talk through shared memory that the driver reserves.
+__global__ void wide_tiles(unsigned *out)
+{
+    namespace cg = cooperative_groups;
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = cg::reduce(tile, i, cg::plus<unsigned>());
+}
+
+static void test_wide_tiles()
+{
+    std::vector<unsigned> sums = results_of(wide_tiles, 2, 256, 512);
+    for (unsigned i = 0; i < 512; i++)
+        EXPECT_EQ(sums[i], i / 64 * 64 * 64 + 63 * 32);
+}
+
 int main()
 {
     test_shuffles();
@@ -223,6 +241,7 @@ int main()
     test_divergence();
     test_barriers();
     test_atomics();
+    test_wide_tiles();
     EXPECT_EQ(results_of(take_turns, 1, 70, 1, false)[0], 70);
     EXPECT_EQ(results_of(take_turns, 1, 70, 1, true)[0], 70);
     return conclude("warps");

@@ -74,6 +74,14 @@ static struct window local_window(uint64_t address)
     return (struct window){0};
 }
 
+static struct window shared_window(const struct run *run)
+{
+    uint64_t start = run->kernel->uses_reserved_shared ? LIFT_RESERVED_SHARED : SHARED_START;
+    return (struct window){start,
+                           SHARED_START + run->kernel->shared_bytes + run->launch.shared_bytes,
+                           machine.shared + start, true};
+}
+
 static struct window mapped_window(uint64_t address)
 {
     struct mapping mapping;
@@ -98,9 +106,7 @@ static struct window find_window(enum ptx_space space, uint64_t address)
         window.end += machine.generic_base[space];
         return window;
     case PTX_SHARED:
-        return (struct window){SHARED_START,
-                               SHARED_START + run->kernel->shared_bytes + run->launch.shared_bytes,
-                               machine.shared, true};
+        return shared_window(run);
     case PTX_PARAM:
         return (struct window){0, run->launch.args_size, machine.arguments};
     case PTX_CONST:

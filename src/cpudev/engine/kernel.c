@@ -53,6 +53,7 @@ int kernel_lift(struct kernel *kernel, struct error *error)
         kernel_clear(kernel);
         return -1;
     }
+    kernel->uses_reserved_shared = kernel->lifted->uses_reserved_shared;
     kernel->is_lifted = true;
     return 0;
 }

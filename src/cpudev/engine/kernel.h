@@ -19,6 +19,7 @@ struct kernel {
     struct lifted *lifted;
     uint64_t shared_bytes; /* without the dynamic ones, which follow */
     uint64_t local_bytes;
+    bool uses_reserved_shared;
 
     /* From kernel_compile(). */
     LLVMOrcLLJITRef jit;

@@ -47,7 +47,7 @@ struct machine {
     uint64_t generic_base[PTX_PARAM + 1]; /* what cvta adds for each space */
     const uint64_t *variables;
     _Alignas(64) char arguments[MAX_PARAMETER_BYTES];
-    _Alignas(64) char shared[MAX_SHARED_BYTES];
+    _Alignas(64) char shared[SHARED_START + MAX_SHARED_BYTES];
 };
 
 extern struct machine machine;

@@ -44,6 +44,9 @@
 
 #define LIFT_KERNEL "rhac.kernel"
 
+/* %reserved_smem_offset_1: a PTX_SHARED address below all variables, with room up to 1024. */
+#define LIFT_RESERVED_SHARED 64
+
 /* Arguments in capitals are constants. */
 enum lift_call {
     /* These are memory(none): within one thread, the result depends on the arguments alone. */
@@ -106,6 +109,7 @@ struct lifted {
     const struct ptx_function *kernel;
     VEC(const struct ptx_variable *) variables;  /* those that rhac.variable names, each once */
     VEC(const struct ptx_instruction *) origins; /* see lift_origin() */
+    bool uses_reserved_shared;
 };
 
 /* The error is a reason for the user, such as "uses textures (tex) at file.cu:12". */

@@ -40,6 +40,14 @@ static LLVMValueRef read_clock(struct lifter *l, int first_bit)
     return field(l, emit_call(l, LIFT_CLOCK, NULL), first_bit, 64);
 }
 
+/* Cooperative groups keep the scratch memory of tiles that span warps here. */
+static LLVMValueRef read_reserved_offset(struct lifter *l, int unused)
+{
+    (void)unused;
+    l->out->uses_reserved_shared = true;
+    return int_constant(l, 32, LIFT_RESERVED_SHARED);
+}
+
 /* %warpid is absent: on a GPU it is a slot of the multiprocessor, and no function of %tid. */
 static const struct {
     const char *name;
@@ -54,6 +62,7 @@ static const struct {
     {"%dynamic_smem_size", special, LIFT_DYNAMIC_SHARED_BYTES},
     {"%smid", special, LIFT_SMID},
     {"%nsmid", special, LIFT_NSMID},
+    {"%reserved_smem_offset_1", read_reserved_offset},
     {"%laneid", read_lane},
     {"%lanemask_eq", read_lanes_from, 1},
     {"%lanemask_ge", read_lanes_from, -1},
