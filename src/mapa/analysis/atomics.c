@@ -108,7 +108,7 @@ int check_atomic(struct kernel *kernel, LLVMValueRef atomic)
                       "use atomicAdd, atomicMin or the like, and ignore the result");
     if (op_of(atomic) == WRITE_OPS || size_of_type(LLVMTypeOf(atomic)) < 4)
         return refuse(kernel, atomic, "has an atomic on global memory that cannot be regrouped",
-                      "use atomicAdd on 4 or 8 bytes");
+                      "for atomicInc, atomicDec or a sum of halves, use atomicAdd on 4 or 8 bytes");
     if (LLVMGetOrdering(atomic) != LLVMAtomicOrderingMonotonic)
         return refuse(kernel, atomic, "has an ordered atomic on global memory",
                       "use memory_order_relaxed");

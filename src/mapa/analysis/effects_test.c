@@ -69,6 +69,13 @@ static void other_atomics_stay_home(void **state)
     check_reasons(kernels, COUNT_OF(kernels));
 }
 
+static void a_fence_within_the_block_is_harmless(void **state)
+{
+    (void)state;
+    evaluate_block(from_body("", "st.u32 [%a], 1; membar.cta; fence.acq_rel.cta;"), 0);
+    assert_touches(&footprint, writes(P0, 4));
+}
+
 static const char variables[] = ".global .align 4 .b8 g[40] = {1}; .global .u32 h, unused;"
                                 ".const .align 8 .b8 c[12]; .global .b8 $str[1];"
                                 ".global .u64 to_g = generic(g);";
@@ -176,6 +183,25 @@ static void a_word_may_hold_a_pointer_and_then_two_halves(void **state)
     assert_touches(&footprint, writes(P0, 4));
 }
 
+/* Stores to l[%r0] while the test holds, and steps %r0. */
+#define FILL(start, test, step)                                                        \
+    FRAME "mov.u32 %r0, " #start "; L: setp." test "; @!%p1 bra E;"                    \
+          "mad.wide.s32 %d1, %r0, 8, %d0; st.u64 [%d1], %d3; add.u32 %r0, %r0, " #step \
+          "; bra L; E:" USE_POINTER
+
+static void an_array_beside_a_pointer_leaves_it_known(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = {
+        FILL(1, "lt.s32 %p1, %r0, 4", 1), FILL(1, "le.u32 %p1, %r0, 3", 2),
+        FILL(3, "gt.s32 %p1, %r0, 0", -1), FILL(3, "ge.s32 %p1, %r0, 1", -1),
+        FRAME "and.b32 %r0, %b, 1; mad.wide.u32 %d1, %r0, 8, %d0; st.u64 [%d1+16], 0;" USE_POINTER};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        evaluate_block(from_body("", bodies[i]), 0);
+        assert_touches(&footprint, writes(P0, 4));
+    }
+}
+
 static void a_store_that_may_hit_a_pointer_hides_it(void **state)
 {
     (void)state;
@@ -189,6 +215,12 @@ static void a_store_that_may_hit_a_pointer_hides_it(void **state)
          FRAME ".local .u64 m; cvta.local.u64 %d1, m; selp.b64 %d1, %d1, %d0, %p0;"
                "st.u64 [%d1], %d3;" USE_POINTER,
          loaded},
+        {"", FILL(0, "lt.s32 %p1, %r0, 4", 1), loaded},
+        {"", FILL(3, "ge.s32 %p1, %r0, 0", -1), loaded},
+        {"", FILL(3, "lt.u32 %p1, %r0, 4", -1), loaded},
+        {"", FILL(3, "ge.u32 %p1, %r0, 1", -2), loaded},
+        {"", FILL(1, "gt.s32 %p1, %r0, -1", 1), loaded},
+        {"", FILL(1, "lt.s32 %p1, %r0, 4", 0x7fffffff), loaded},
         {"", FRAME "atom.exch.b64 %d1, [%d0], %d3;" USE_POINTER, loaded},
         {"",
          FRAME "add.u64 %d1, %d0, 16; st.u64 [%d0+24], %d1; L: ld.u64 %d1, [%d0+24];"
@@ -204,12 +236,14 @@ int main(void)
         cmocka_unit_test(each_atomic_has_its_style),
         cmocka_unit_test(styles_stay_apart),
         cmocka_unit_test(other_atomics_stay_home),
+        cmocka_unit_test(a_fence_within_the_block_is_harmless),
         cmocka_unit_test(variables_have_slots),
         cmocka_unit_test(a_constant_table_bounds_what_is_read_from_it),
         cmocka_unit_test(a_loop_may_compare_addresses_in_one_variable),
         cmocka_unit_test(escaping_addresses_stay_home),
         cmocka_unit_test(pointers_are_followed_through_local_memory),
         cmocka_unit_test(a_word_may_hold_a_pointer_and_then_two_halves),
+        cmocka_unit_test(an_array_beside_a_pointer_leaves_it_known),
         cmocka_unit_test(a_store_that_may_hit_a_pointer_hides_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

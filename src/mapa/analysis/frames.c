@@ -7,6 +7,8 @@
  */
 #include "mapa/analysis/frames.h"
 
+#define MAX_SPREAD (1 << 16)
+
 static const struct target foreign = {.foreign = true};
 
 static struct target target_of(const struct frames *frames, LLVMValueRef value)
@@ -23,7 +25,7 @@ static struct target join(struct target a, struct target b)
     struct target both = a.frame ? a : b.frame ? b : (struct target){0};
     if (a.frame && b.frame) {
         both.several = a.several || b.several || a.frame != b.frame;
-        both.moving = a.moving || b.moving || a.offset != b.offset;
+        both.moving = a.moving || b.moving || a.offset != b.offset || a.spread != b.spread;
     }
     both.foreign = a.foreign || b.foreign;
     return both;
@@ -132,8 +134,15 @@ static struct target sum_target(const struct frames *frames, LLVMValueRef sum, b
         return blurred(join(a, b));
     if (!a.frame && !b.frame)
         return foreign;
+    struct range index =
+        bounds_of(&frames->kernel->flow, LLVMGetOperand(sum, a.frame != NULL), sum);
     a = a.frame ? a : b;
-    a.moving = true;
+    if (subtract || a.spread + index.hi - index.lo > MAX_SPREAD) {
+        a.moving = true;
+    } else {
+        a.offset = (int64_t)(uint64_t)(a.offset + index.lo);
+        a.spread += (int64_t)(index.hi - index.lo);
+    }
     return a;
 }
 
@@ -141,12 +150,19 @@ static struct target sum_target(const struct frames *frames, LLVMValueRef sum, b
 static struct target or_target(const struct frames *frames, LLVMValueRef instruction)
 {
     struct target target = target_of(frames, LLVMGetOperand(instruction, 0));
-    if (!target.frame || !target.frame->storage || !LLVMIsAAllocaInst(target.frame->storage) ||
+    if (!target.frame || target.spread || !target.frame->storage ||
+        !LLVMIsAAllocaInst(target.frame->storage) ||
         !LLVMIsAConstantInt(LLVMGetOperand(instruction, 1)) ||
         constant_operand(instruction, 1) >= LLVMGetAlignment(target.frame->storage))
         return computed_target(frames, instruction);
     target.offset |= (int64_t)constant_operand(instruction, 1);
     return target;
+}
+
+static bool stays_inside(struct target target, uint32_t bytes)
+{
+    return target.frame && !target.several && !target.moving && bytes && target.offset >= 0 &&
+           (uint64_t)target.offset + target.spread + bytes <= target.frame->size;
 }
 
 struct frame *frames_resolve(const struct frames *frames, const struct memory_access *access,
@@ -155,14 +171,18 @@ struct frame *frames_resolve(const struct frames *frames, const struct memory_ac
     struct target target = access->address ? target_of(frames, access->address) : foreign;
     struct frame *frame = target.frame;
     *offset = target.offset;
-    if (!frame || target.several || target.moving || target.foreign || access->atomic ||
-        !access->bytes || *offset < 0 || (uint64_t)*offset + access->bytes > frame->size)
+    if (!stays_inside(target, access->bytes) || target.spread || target.foreign || access->atomic)
         return NULL;
     if (access->space != PTX_GENERIC &&
         (frame->storage ? access->space != PTX_LOCAL : access->space != PTX_CONST))
         return NULL;
     if (frame->storage ? frame->spoiled || frames->all_spoiled : access->stored != NULL)
         return NULL;
+    const bool *wild = access->stored ? NULL : frame->wild;
+    for (int64_t word = *offset / 8; wild && word * 8 < *offset + access->bytes; word++) {
+        if (wild[word])
+            return NULL;
+    }
     return frame;
 }
 
@@ -262,6 +282,15 @@ static void set_flag(struct frames *frames, bool *flag)
     *flag = true;
 }
 
+static void make_wild(struct frames *frames, struct target target, uint32_t bytes)
+{
+    struct frame *frame = target.frame;
+    if (!frame->wild)
+        frame->wild = xcalloc(frame->size / 8 + 1, sizeof *frame->wild);
+    for (int64_t word = target.offset / 8; word * 8 < target.offset + target.spread + bytes; word++)
+        set_flag(frames, &frame->wild[word]);
+}
+
 static void visit_access(struct frames *frames, const struct memory_access *access)
 {
     int64_t offset;
@@ -273,6 +302,8 @@ static void visit_access(struct frames *frames, const struct memory_access *acce
     struct target target = access->address ? target_of(frames, access->address) : foreign;
     if (target.several || (target.foreign && access->space == PTX_LOCAL))
         set_flag(frames, access->stored ? &frames->all_spoiled : &frames->all_exposed);
+    else if (access->stored && stays_inside(target, access->bytes))
+        make_wild(frames, target, access->bytes);
     else if (target.frame)
         set_flag(frames, access->stored ? &target.frame->spoiled : &target.frame->exposed);
 }
@@ -294,9 +325,15 @@ void frames_find(struct frames *frames, const struct kernel *kernel)
     VEC_FREE(instructions);
 }
 
+static void free_frame(void *frame)
+{
+    free(((struct frame *)frame)->wild);
+    free(frame);
+}
+
 void frames_release(struct frames *frames)
 {
-    map_clear(&frames->frames, free);
+    map_clear(&frames->frames, free_frame);
     map_clear(&frames->targets, free);
     map_clear(&frames->words, free);
 }

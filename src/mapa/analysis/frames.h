@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mapa/analysis/kernel.h"
+#include "mapa/profile/range.h"
 
 /* A .local variable, which may hold all that a function has; or a part of the arguments. */
 struct frame {
@@ -10,16 +11,17 @@ struct frame {
     struct profile_variable *constant; /* or NULL for the parameters */
     bool spoiled;                      /* something may write it at an offset that is not known */
     bool exposed;                      /* something may read it so */
+    bool *wild; /* for each word: a store with a bounded index may write it. Or NULL */
     LLVMValueRef shadow;
 };
 
 /* What a value may be. With no frame and not `foreign`, it is made of zeros and constants. */
 struct target {
-    struct frame *frame; /* or NULL */
-    int64_t offset;
-    bool several; /* frames */
-    bool moving;  /* it has other offsets too */
-    bool foreign; /* it may be no address in a frame */
+    struct frame *frame;    /* or NULL */
+    int64_t offset, spread; /* it may be up to `spread` further on */
+    bool several;           /* frames */
+    bool moving;            /* it may have any offset */
+    bool foreign;           /* it may be no address in a frame */
 };
 
 struct frames {
@@ -38,6 +40,9 @@ struct frame *frames_resolve(const struct frames *frames, const struct memory_ac
 /* The constant that a load always reads from, or NULL. */
 struct profile_variable *frames_constant(const struct frames *frames,
                                          const struct memory_access *access);
+
+/* bounds.c: the signed numbers that an integer may be where an instruction uses it. */
+struct range bounds_of(const struct flow *flow, LLVMValueRef value, LLVMValueRef user);
 
 /* The value in a vector's lane, if the vector was put together from values; or NULL. */
 LLVMValueRef lane_of(LLVMValueRef vector, uint64_t lane);

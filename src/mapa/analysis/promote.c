@@ -1,6 +1,6 @@
 /*
- * A load from a fixed place in a constant becomes a load from the arguments. A local frame that is
- * only written at fixed places gets a shadow, which SROA turns into plain values.
+ * A load from a fixed place in a constant becomes a load from the arguments. The parts of a local
+ * frame that are only written at fixed places get a shadow, which SROA turns into plain values.
  */
 #include "mapa/analysis/frames.h"
 

@@ -87,7 +87,7 @@ static int check_global(struct kernel *kernel, LLVMValueRef instruction,
 {
     if (sources & SOURCE_LOADED)
         return refuse(kernel, instruction, "uses a pointer or 64-bit offset loaded from memory",
-                      kernel->module->debug ? "build without -G, or pass the pointer as an argument"
+                      kernel->module->debug ? "pass the pointer as an argument, or build without -G"
                                             : "pass the pointer as an argument");
     if (!(sources & (SOURCE_ARGUMENT | SOURCE_STAND_IN)))
         return refuse(kernel, instruction, "uses an address that comes from no pointer argument",

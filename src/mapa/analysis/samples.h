@@ -243,6 +243,33 @@ SAMPLE(filter, 1, SOUND)
     }
 }
 
+/* -G keeps these in local memory, since their addresses are taken. */
+SAMPLE(swapped_through_pointers, 1, TIGHT)
+{
+    int pair[2] = {X, X + 500}, *first = &pair[0], *second = &pair[1], kept = *first;
+    *first = *second;
+    *second = kept;
+    OUT(pair[1]) = IN(pair[0]);
+}
+
+SAMPLE(index_beside_an_array, 1, TIGHT)
+{
+    int at[2] = {X, 0}, window[4], sum = 0;
+    for (int j = 0; j < 4; j++)
+        window[j] = IN(at[0] + j);
+    for (int j = 0; j < m; j++)
+        sum += window[j & 3];
+    OUT(at[0]) = sum;
+}
+
+SAMPLE(index_in_an_array, 1, SOUND)
+{
+    int at[4] = {X, X, X, X};
+    at[m & 3] = X + 700;
+    *(X & 1 ? &at[0] : &at[2]) += 900;
+    OUT(at[1]) = IN(at[0]) + IN(at[2]) + IN(at[3]);
+}
+
 SAMPLE(transposed, 2, TIGHT)
 {
     if (X < n && Y < m)

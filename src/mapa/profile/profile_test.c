@@ -157,6 +157,65 @@ static void an_unknown_index_needs_exactly_one_pointer(void **state)
     assert_int_equal(evaluate(gather_from_sum(OP_ADD, true), (struct arguments){A, B}, 0, 1), -1);
 }
 
+static struct {
+    struct index_array last;
+    int count;
+    int64_t low, high;
+} asked;
+
+static bool give_bounds(struct inspector *self, const struct index_array *array, int64_t *low,
+                        int64_t *high)
+{
+    (void)self;
+    asked.last = *array;
+    asked.count++;
+    *low = asked.low;
+    *high = asked.high;
+    return asked.low <= asked.high;
+}
+
+/* a[pairs[i].second] = ..., with the pairs at b. `i` is the thread's own, or unknown. */
+static struct profile *scatter(bool own)
+{
+    struct profile *p = start();
+    int i = own ? global_index(p, 0) : leaf(p, OP_UNKNOWN, 32, NONE);
+    int address =
+        binary(p, OP_ADD, pointer_b(p), by_constant(p, OP_SHL, cast(p, OP_SEXT, 64, i), 3));
+    VEC_PUSH(p->accesses, (struct access){false, 8, address, 0});
+    VEC_PUSH(p->indices, (struct index){leaf(p, OP_UNKNOWN, 32, NONE), 0, 4, true});
+    write_element(p, 0, pointer_a(p), OP_SEXT, p->indices.at[0].node);
+    return p;
+}
+
+static void inspect_scatter(bool own, int64_t low, int64_t high)
+{
+    asked.count = 0;
+    asked.low = low;
+    asked.high = high;
+    footprint.inspector = &(struct inspector){give_bounds};
+    assert_int_equal(evaluate(scatter(own), (struct arguments){A, B}, 1, 1), 0);
+    footprint.inspector = NULL;
+}
+
+static void an_inspector_is_asked_about_the_field_alone(void **state)
+{
+    (void)state;
+    const struct touch pairs = {region_span(B + 2048, 2048), TOUCH_READ};
+    inspect_scatter(true, 10, (1 << 28) + 9);
+    assert_touches(&footprint, pairs, written(A + 40, 1 << 30));
+    assert_int_equal(asked.count, 1);
+    assert_memory_equal(&asked.last, (&(struct index_array){{B + 2052, 4, 8, 256}, 4, true}),
+                        sizeof asked.last);
+
+    inspect_scatter(true, 1, 0);
+    assert_touches(&footprint, pairs, written_anywhere(A));
+    inspect_scatter(true, -1, INT32_MAX);
+    assert_touches(&footprint, pairs, written_anywhere(A));
+    inspect_scatter(false, 0, 5);
+    assert_touches(&footprint, {region_span(B, 1), TOUCH_READ, true}, written_anywhere(A));
+    assert_int_equal(asked.count, 0);
+}
+
 static void a_very_deep_expression_does_not_exhaust_the_stack(void **state)
 {
     (void)state;
@@ -225,6 +284,14 @@ static void damaged_profiles_are_refused(void **state)
         {"scopes", 1, "parent", "null", "scopes[1] has no valid \"parent\""},
         {"scopes", 1, "if", "999", "scopes[1] has no valid \"if\""},
         {"accesses", 0, "kind", "\"atomic\"", "accesses[0] has no valid \"kind\""},
+        {"accesses", 0, "kind", "\"add\"", "accesses[0] has no valid \"unit\""},
+        {"accesses", 0, "unit", "3", "accesses[0] has no valid \"unit\""},
+        {NULL, 0, "variables",
+         "[{\"symbol\": \"v\", \"constant\": true, \"written\": false, \"size\": 4, \"offset\": "
+         "16}]",
+         "variables[0] has no valid \"offset\""},
+        {NULL, 0, "indices", "[{\"node\": 0, \"access\": 0, \"offset\": 0, \"signed\": true}]",
+         "indices[0] has no valid \"node\""},
         {"accesses", 0, "bytes", "0", "accesses[0] has no valid \"bytes\""},
         {"accesses", 0, "address", "0", "accesses[0] has no valid \"address\""},
     };
@@ -251,6 +318,7 @@ int main(void)
         cmocka_unit_test(a_guard_bounds_a_loaded_index),
         cmocka_unit_test(a_choice_of_pointers_touches_both_and_nothing_between),
         cmocka_unit_test(an_unknown_index_needs_exactly_one_pointer),
+        cmocka_unit_test(an_inspector_is_asked_about_the_field_alone),
         cmocka_unit_test(a_very_deep_expression_does_not_exhaust_the_stack),
         cmocka_unit_test(bad_launches_are_refused),
         cmocka_unit_test(a_reason_is_all_that_a_profile_needs),
