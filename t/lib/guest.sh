@@ -95,7 +95,8 @@ guest_run() {
 	rm -rf guest.root guest.status guest.out guest.dmesg
 	guest_initramfs "$PWD/guest.root" "$@" >guest.cpio || return
 	timeout -k 5 "${GUEST_SECONDS:-300}" qemu-system-x86_64 -accel tcg -nic none -nodefaults \
-		-display none -no-reboot -smp "${GUEST_CPUS:-2}" -m "${GUEST_MEMORY:-1024}" \
+		-cpu qemu64,+rdrand -display none -no-reboot \
+		-smp "${GUEST_CPUS:-2}" -m "${GUEST_MEMORY:-1024}" \
 		-serial file:guest.console -kernel "/boot/vmlinuz-$(guest_release)" -initrd guest.cpio \
 		-append 'console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests' \
 		-virtfs "$share,mount_tag=host,path=/,readonly=on" \

@@ -15,11 +15,11 @@ NODES=1 USERS=alice EXTRA_CONF=MessageTimeout=100 "$cluster" start
 echo Module=required >$DIR/rhac.conf
 test ! -e /dev/rhac
 
-# The command is a child of rank 0's daemon, and shows what that holds.
+# The command shows what the daemons hold.
 # shellcheck disable=SC2016
 "$cluster" run setpriv --reuid=alice --regid=alice --clear-groups env HOME=$DIR/home/alice \
-	srun --rhac=2 sh -c 'echo "job $SLURM_JOB_ID uid $(id -u)"; grep -h ^rhac- /proc/$PPID/fdinfo/*' \
-	>"$results/job.out"
+	srun --rhac=2 sh -c 'echo "job $SLURM_JOB_ID uid $(id -u)"
+		for pid in $(pgrep -x rhacd); do cat /proc/$pid/fdinfo/*; done | grep ^rhac-' >"$results/job.out"
 
 test -c /dev/rhac
 rmmod rhac
