@@ -27,9 +27,9 @@ for ranks in 2 3 4; do
 	first=$((first + seeds))
 done
 
-test_expect_success 'three quarters of the launches were split' '
+test_expect_success 'nine in ten launches were split' '
 	jq -es "[.[].kernels[]] | [map(.split_launches), map(.launches) | add] | debug |
-		.[1] == 3 * 12 * $seeds and .[0] >= 0.75 * .[1]" 2.json 3.json 4.json
+		.[1] == 3 * 12 * $seeds and .[0] >= 0.9 * .[1]" 2.json 3.json 4.json
 '
 
 # The scratch folder has a space in its name, which LD_PRELOAD cannot take.
@@ -51,14 +51,21 @@ test_expect_success 'a copy that changes no profile passes' '
 	test_cmp expected actual
 '
 
-test_expect_success 'check mode stops at a footprint that has lost its reads' '
-	faulty_copy "del(.profile.accesses[]? | select(.kind == \"read\"))" &&
-	test_expect_code 1 digests 1 2 "$faulty" -n 3 --split=always --check 2>err &&
-	grep "^rhac: kernel seed.*, block (.*read at .*0x.* footprint" err
-'
+while IFS=: read -r flaw filter; do
+	test_expect_success "check mode stops at a footprint $flaw" '
+		faulty_copy "$filter" &&
+		test_expect_code 1 digests 1 2 "$faulty" -n 3 --split=always --check 2>err </dev/null &&
+		grep "^rhac: kernel seed.*, block (.*0x.* footprint" err
+	'
+done <<-EOF
+	without its reads: del(.profile.accesses[]? | select(.kind == "read"))
+	with one byte of each read: (.profile.accesses[]? | select(.kind == "read") | .bytes) = 1
+	without its writes: del(.profile.accesses[]? | select(.kind == "write"))
+EOF
 
-test_expect_success 'without check mode, that footprint gives other digests' '
-	digests 1 2 "$faulty" -n 3 --split=always >actual &&
+# The kernel may fault instead, where a rank has no memory behind what it was not expected to write.
+test_expect_success 'the comparison notices the lost writes without check mode' '
+	test_might_fail digests 1 2 "$faulty" -n 3 --split=always >actual &&
 	! test_cmp expected actual
 '
 
