@@ -15,6 +15,7 @@ struct stream {
     int64_t next, stride; /* a stride of 0 marks a free one */
     uint64_t batch, unconfirmed, used_at;
     bool write;
+    bool ahead; /* the batch at `next` is given, but for its first NEAR pages */
 };
 
 /* One prediction, and the page that would have faulted without it. */
@@ -77,7 +78,7 @@ static uint64_t give(struct predictor *p, struct record record, predictions *out
     uint64_t before = p->given.members;
     pageset_put(&p->given, record.prediction.pages, true);
     p->counts->prefetched_bytes += (p->given.members - before) * p->page_size;
-    if (p->present.count < MOST_RECORDS)
+    if (record.age < OLDEST && p->present.count < MOST_RECORDS)
         VEC_PUSH(p->present, record);
     struct prediction *last = out->count ? &VEC_LAST(*out) : NULL;
     if (last && last->write == record.prediction.write &&
@@ -129,11 +130,43 @@ static void repeat(struct predictor *p, struct record *record, predictions *out)
     replay->next = record - p->past.at;
 }
 
+/* Gives the pages of a scan that lie between two distances from stream->next. */
+static uint64_t give_stretch(struct predictor *p, const struct stream *stream, uint64_t from,
+                             uint64_t to, predictions *out)
+{
+    uint64_t next = stream->next, left = stream->stride > 0 ? p->pages - next : next + 1;
+    to = smaller(to, left);
+    struct pages pages = stream->stride > 0 ? (struct pages){next + from, next + to}
+                                            : (struct pages){next + 1 - to, next + 1 - from};
+    /* A long scan is soon found again, so it leaves no record. */
+    return from < to ? give(p, (struct record){{pages, stream->write}, .age = OLDEST}, out) : 0;
+}
+
+/*
+ * A long scan is kept one batch ahead, so that the host reads while the next batch is copied. The
+ * first pages of that batch are held back, and their fault asks for the one after.
+ */
+static void run_ahead(struct predictor *p, struct stream *stream, predictions *out)
+{
+    uint64_t batch = stream->batch;
+    stream->unconfirmed = give_stretch(p, stream, 0, stream->ahead ? NEAR : batch, out);
+    stream->unconfirmed += give_stretch(p, stream, batch + NEAR, 2 * batch, out);
+    stream->ahead = true;
+    stream->used_at = p->faults;
+    stream->next += (int64_t)batch * stream->stride;
+    if (stream->next < 0 || (uint64_t)stream->next >= p->pages)
+        *stream = (struct stream){0};
+}
+
 static void advance(struct predictor *p, struct stream *stream, int64_t page, predictions *out)
 {
     bool sequential = llabs(stream->stride) == 1;
     uint64_t most = sequential ? MOST_BYTES / p->page_size : MOST_RANGES;
     stream->batch = stream->batch ? smaller(2 * stream->batch, most) : FIRST_BATCH;
+    if (sequential && stream->batch == most) {
+        run_ahead(p, stream, out);
+        return;
+    }
     uint64_t room = stream->stride > 0 ? p->pages - 1 - page : (uint64_t)page;
     uint64_t left = room / llabs(stream->stride) + 1, count = smaller(stream->batch, left);
     uint64_t width = sequential ? count : 1;

@@ -30,7 +30,7 @@ struct predictor *predictor_create(uint64_t pages, uint64_t page_size,
                                    struct predictor_counts *counts);
 void predictor_destroy(struct predictor *predictor);
 
-/* Replaces the contents of `out`. Its first entry holds `page`. */
+/* Replaces the contents of `out`. Its first entry holds `page`, so grant each in turn. */
 void predictor_fault(struct predictor *predictor, uint64_t page, bool write, predictions *out);
 
 /* A launch has taken pages of this view from the host. It costs nothing if no fault came since. */

@@ -90,6 +90,18 @@ static void a_short_scan_wastes_no_more_than_it_uses(void **state)
     assert_int_equal(counts.bytes_in_vain, 1023 * PAGE);
 }
 
+static void a_long_scan_is_kept_one_batch_ahead(void **state)
+{
+    (void)state;
+    for (unsigned round = 0; round < 3; round++) {
+        for (uint64_t page = 0; page < 10 * BATCH; page++)
+            touch(page, false);
+        launch();
+        assert_in_range(unused, BATCH, 2 * BATCH);
+        assert_in_range(faults, 10, 30);
+    }
+}
+
 static void threads_scan_and_update_side_by_side(void **state)
 {
     (void)state;
@@ -174,11 +186,11 @@ static void any_mixture_stays_within_the_view(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_scan_faults_once_for_each_batch),     TEST(a_short_scan_wastes_no_more_than_it_uses),
-        TEST(threads_scan_and_update_side_by_side),  TEST(a_stride_brings_only_its_pages),
-        TEST(a_stride_of_no_whole_pages_is_a_scan),  TEST(random_faults_bring_little_else),
-        TEST(patterns_are_learnt_and_may_alternate), TEST(a_pattern_that_ended_is_forgotten),
-        TEST(any_mixture_stays_within_the_view),
+        TEST(a_scan_faults_once_for_each_batch),   TEST(a_short_scan_wastes_no_more_than_it_uses),
+        TEST(a_long_scan_is_kept_one_batch_ahead), TEST(threads_scan_and_update_side_by_side),
+        TEST(a_stride_brings_only_its_pages),      TEST(a_stride_of_no_whole_pages_is_a_scan),
+        TEST(random_faults_bring_little_else),     TEST(patterns_are_learnt_and_may_alternate),
+        TEST(a_pattern_that_ended_is_forgotten),   TEST(any_mixture_stays_within_the_view),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
