@@ -112,10 +112,18 @@ static bool make_moves(struct kernel *kernel)
     return any;
 }
 
+static bool may_have_frames(const struct kernel *kernel)
+{
+    LLVMModuleRef module = kernel->lifted->module;
+    return kernel->builder.profile->variables.count ||
+           LLVMGetNamedFunction(module, lift_call_name(LIFT_LOCAL)) ||
+           LLVMGetNamedFunction(module, lift_call_name(LIFT_TO_GENERIC));
+}
+
 int promote_memory(struct kernel *kernel)
 {
     bypass_vectors(kernel);
-    if (!make_moves(kernel))
+    if (!may_have_frames(kernel) || !make_moves(kernel))
         return 0;
     /* The blocks must stay as the flow has them. */
     if (run_passes(kernel, "function(sroa<preserve-cfg>)") < 0)
