@@ -71,13 +71,13 @@ static struct range incoming_range(struct search *search, LLVMValueRef phi, bool
 }
 
 /* A counter stays on one side of its start if each step keeps it there. */
-static struct range phi_range(struct search *search, LLVMValueRef phi)
+static struct range phi_range(struct search *search, LLVMValueRef phi, struct range all)
 {
     for (const struct guess *guess = search->guess; guess; guess = guess->outer) {
         if (guess->phi == phi)
             return guess->range;
     }
-    struct range start = incoming_range(search, phi, false), all = window(bits_of(phi), true);
+    struct range start = incoming_range(search, phi, false);
     const struct range sides[] = {{start.lo, all.hi}, {all.lo, start.hi}};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct guess guess = {phi, sides[i], search->guess};
@@ -107,14 +107,15 @@ static struct range binary_range(struct search *search, LLVMValueRef value, int 
     return (struct range){saturating_mul(a.lo, factor), saturating_mul(a.hi, factor)};
 }
 
-/* It may lie outside the value's width, and then says nothing. */
-static struct range computed_range(struct search *search, LLVMValueRef value, int block)
+/* It may lie outside `all`, the numbers of the value's width, and then says nothing. */
+static struct range computed_range(struct search *search, LLVMValueRef value, int block,
+                                   struct range all)
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
     struct range range;
     switch (opcode) {
     case LLVMPHI:
-        return phi_range(search, value);
+        return phi_range(search, value, all);
     case LLVMSExt:
     case LLVMZExt:
     case LLVMTrunc:
@@ -141,7 +142,7 @@ static struct range range_at(struct search *search, LLVMValueRef value, int bloc
         return (struct range){LLVMConstIntGetSExtValue(value), LLVMConstIntGetSExtValue(value)};
     if (!LLVMIsAInstruction(value) || ++search->visits > MAX_VISITS)
         return all;
-    struct range own = computed_range(search, value, block);
+    struct range own = computed_range(search, value, block, all);
     own = range_within(own, all) ? own : all;
     struct range guarded = range_meet(own, range_by_guards(search->flow, value, block));
     return guarded.lo <= guarded.hi ? guarded : own;

@@ -78,9 +78,8 @@ int table_value(struct kernel *kernel, LLVMValueRef load)
     const struct profile_variable *table = map_get(&kernel->tables, &load, sizeof load);
     const struct ptx_variable *declared = ptx_find_variable(kernel->module, table->symbol);
     int bits = bits_of(load);
-    uint32_t count = table->slot.size / (bits / 8);
-    if (bits > 32 || count == 0 || count > MAX_TABLE || !declared ||
-        declared->align < (uint32_t)bits / 8)
+    uint32_t count = bits < 8 || bits > 32 ? 0 : table->slot.size / (bits / 8);
+    if (count == 0 || count > MAX_TABLE || !declared || declared->align < (uint32_t)bits / 8)
         return NONE;
     int least = extreme(builder, OP_SMIN, bits, table->slot.offset, count);
     int greatest = extreme(builder, OP_SMAX, bits, table->slot.offset, count);
