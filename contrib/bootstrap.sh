@@ -13,6 +13,8 @@ BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-de
 	libopenmpi-dev openmpi-bin libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev
 	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq)
 TEST_PACKAGES=(libcmocka-dev sharness)
+# For the kernel module, which the tests load in QEMU. Ubuntu has no packages of these names.
+GUEST_PACKAGES=(linux-headers-amd64 linux-image-amd64 qemu-system-x86 busybox-static kmod)
 CUDA_PACKAGES=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvrtc-dev)
 
 source=$(dirname "$(dirname "$(readlink -f "$0")")")
@@ -117,6 +119,8 @@ demo)
 	demo
 	;;
 test)
+	# shellcheck source=/dev/null
+	[ "$(. /etc/os-release && echo "$ID") $(uname -m)" != "debian x86_64" ] || more+=("${GUEST_PACKAGES[@]}")
 	install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${more[@]}"
 	configure
 	run_tests

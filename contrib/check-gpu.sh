@@ -4,7 +4,8 @@
 #   check-gpu.sh small|large [LAUNCHER...]
 #
 # LAUNCHER starts a job; without one, `rhac run` does, on 2, 3 and 8 ranks (small) or on 8 (large).
-# It needs rhac and nvcc on PATH. Nothing here faults on purpose. Do not run it under MPS.
+# It needs rhac and nvcc on PATH. Nothing here faults on purpose, or runs outside RHAC. Do not run
+# it under MPS.
 #
 # PROGRAMS  a folder that keeps the compiled programs from one run to the next
 set -euo pipefail
@@ -27,6 +28,7 @@ small() {
 		21a20fc4143402ee montecarlo
 		db77eb89abf85f91 bfs
 		7eebc938148db323 compact
+		82588f455d910562 managed
 		d835cf7c604dd4d9 libraries
 	END
 }
@@ -36,7 +38,14 @@ features() {
 		'order '{streams,callback,threads,errors,reset,fork,many} \
 		'merges '{integers,floats,read-too,stores,columns,mixed} \
 		'state '{constants,variables,variables-after-reset,indices,prints} \
-		'between '{graph,texture,stream-ordered,mapped,volumes,pitched}
+		'between '{graph,texture,stream-ordered,mapped,volumes,pitched} \
+		'unified '{random,threads,overlapped,system-calls,callback,nested,indices,hints}
+}
+
+# For 8 ranks with a cap of 48 MiB each.
+capped() {
+	echo d3934f370c544c47 jacobi 6144 3
+	printf -- '- unified %s\n' large-managed large-in-turns room
 }
 
 large() {
@@ -94,6 +103,7 @@ else
 	job small rhac run -n 2 --check >"$work/tap.check" &
 	job features rhac run -n 3 >"$work/tap.direct" &
 	job features rhac run -n 2 --staged --check >"$work/tap.staged" &
+	job capped rhac run -n 8 --memory=48M >"$work/tap.capped" &
 	wait
 fi
 cat "$work"/tap*

@@ -27,6 +27,11 @@ test_expect_success 'the module loads, with a device for root alone' 'passed loa
 test_expect_success 'it checks users, quotas and arguments' 'passed_tests device'
 test_expect_success 'it passes the tests of the pager' 'passed_tests module'
 test_expect_success 'so does the userfaultfd of that kernel' 'passed_tests userfaultfd'
+test_expect_success 'the managed workload runs through it, split over 2 ranks' '
+	passed workload && grep "^ok managed digest=82588f455d910562" workload.out &&
+	jq -e ".managed.paging == \"module\" and .managed.faults > 0 and
+		.kernels[0].split_launches == 4" workload.json
+'
 test_expect_success 'it unloads once nothing holds it' 'passed unload'
 test_expect_success 'it is loaded, used and unloaded 100 times' 'passed cycles'
 

@@ -33,6 +33,12 @@ static inline uint64_t region_end(struct region region)
     return region.start + (region.count - 1) * region.stride + region.length;
 }
 
+/* The region and the gaps between its rows. */
+static inline struct region region_hull(struct region region)
+{
+    return region_span(region.start, region_end(region) - region.start);
+}
+
 static inline uint64_t region_bytes(struct region region)
 {
     return region.length * region.count;

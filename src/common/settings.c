@@ -19,6 +19,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                             "never regroup sums of floating-point atomics by GPU"},
     [SETTING_STAGED] = {"staged", "RHAC_STAGED", NULL,
                         "move data through host memory and MPI, also within a node"},
+    [SETTING_MEMORY] = {"memory", "RHAC_MEMORY", "SIZE",
+                        "use at most SIZE (as in 512M or 8G) of each GPU's memory for data"},
 };
 
 /* The position of `value` in a list such as "a|b|c", or -1. */
@@ -31,6 +33,21 @@ static int choose(const char *list, const char *value)
         list += length + (list[length] == '|');
     }
     return -1;
+}
+
+/* As in Slurm, a number alone counts mebibytes. */
+static int parse_size(const char *text, uint64_t *bytes, const char *origin, struct error *error)
+{
+    enum { LEAST_MIB = 16, MOST_MIB = 4 << 20 };
+    char *end;
+    double number = strtod(text, &end);
+    int unit = choose("|B|M|MB|MiB|G|GB|GiB|T|TB|TiB", end + strspn(end, " "));
+    double mib = number * (unit >= 8 ? 1 << 20 : unit >= 5 ? 1 << 10 : unit == 1 ? 0x1p-20 : 1);
+    if (unit < 0 || !(mib >= LEAST_MIB && mib <= MOST_MIB))
+        return fail(error, "%s is '%s', but must be a size from %dM to %dT", origin, text,
+                    LEAST_MIB, MOST_MIB >> 20);
+    *bytes = (uint64_t)mib << 20;
+    return 0;
 }
 
 int settings_set(struct settings *settings, enum setting_id id, const char *value,
@@ -72,6 +89,8 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
     case SETTING_STAGED:
         settings->staged = choice % 2;
         break;
+    case SETTING_MEMORY:
+        return parse_size(value, &settings->memory, origin, error);
     case SETTING_COUNT:
         break;
     }

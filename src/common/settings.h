@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "common/log.h"
 
@@ -17,6 +18,7 @@ struct settings {
     const char *cache;
     const char *network;
     bool exact_sums, staged;
+    uint64_t memory; /* a cap on each rank's heap, in bytes */
 };
 
 enum setting_id {
@@ -28,6 +30,7 @@ enum setting_id {
     SETTING_NETWORK,
     SETTING_EXACT_SUMS,
     SETTING_STAGED,
+    SETTING_MEMORY,
     SETTING_COUNT
 };
 

@@ -1,12 +1,15 @@
 # shellcheck shell=bash
 # Helpers for scripts that test the runtime through `rhac run`.
 
+# A command that changes the user, or nothing.
+RUN_AS=()
+
 # on RANKS [OPTION...] COMMAND...: runs it split and checked. Leaves out, err and report.json.
 on() {
 	local ranks=$1 status
 	shift
 	rm -f report.json
-	timeout 200 rhac run -n "$ranks" --split=always --check --report=report.json "$@" >out 2>err
+	timeout 200 "${RUN_AS[@]}" rhac run -n "$ranks" --split=always --check --report=report.json "$@" >out 2>err
 	status=$?
 	cat out err report.json
 	return $status

@@ -25,6 +25,10 @@ userfaultfd() {
 	"$RHAC_TEST_BUILDDIR/src/runtime/paging/pager.test" 'userfaultfd:*'
 }
 
+workload() {
+	RHAC_DEVICE=cpu rhac run -n 2 --split=always --report=workload.json managed
+}
+
 unload() {
 	{ ! rmmod rhac; } </dev/rhac && rmmod rhac && test ! -e /dev/rhac
 }
@@ -38,6 +42,6 @@ cycles() {
 echo 0 >/proc/sys/debug/exception-trace
 
 export CMOCKA_MESSAGE_OUTPUT=TAP
-for name in load device module userfaultfd unload cycles; do
+for name in load device module userfaultfd workload unload cycles; do
 	step $name
 done

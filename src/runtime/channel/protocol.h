@@ -18,6 +18,7 @@
 enum {
     PAYLOAD_MAX = 112 << 10,
     KERNELS_MAX = 1 << 20,
+    NO_KERNEL = KERNELS_MAX,
     LAUNCH_SLOTS = 256, /* split launches that both sides remember */
 };
 
@@ -28,7 +29,7 @@ struct welcome {
     bool cpu_device;
     bool splits; /* false if every launch of this program stays home */
     uint32_t arch;
-    uint64_t heap_start;
+    uint64_t heap_start, chunk_size;
     CUuuid uuid;
 };
 
@@ -36,6 +37,8 @@ struct welcome {
 struct board {
     /* The daemon changes this when remembered launches must be asked for again. */
     atomic_uint epoch;
+    /* And this, a futex, when a fault on managed memory waits for REQUEST_QUIET. */
+    atomic_uint quiet_wanted;
     /* The program counts here, so that a launch at home needs no message. */
     struct launch_count {
         uint64_t all, split;
@@ -48,15 +51,21 @@ enum request_type {
     REQUEST_REASON,      /* kernel; payload: why the client kept a launch home */
     REQUEST_REPEAT,      /* slot: run that split launch again */
     REQUEST_OVERWRITTEN, /* region: home has replaced these bytes */
+    REQUEST_QUIET,       /* home's work has ended, and REQUEST_RESUME will precede any more */
+    REQUEST_PREFETCH,    /* region: the host will use it next, or with a length of 0, will not */
+    REQUEST_PREFER_HOST, /* the same, for every time */
     /* These get one, when all split work before them is done. */
     REQUEST_WAIT,
-    REQUEST_READ,   /* region: make it current at home */
-    REQUEST_WRITE,  /* region: the same, and drop the other copies */
-    REQUEST_GATHER, /* bring everything home, and drop the other copies */
+    REQUEST_COPY,   /* source, region: get home ready for a copy; either may be all zeros */
+    REQUEST_GATHER, /* bring everything home, and drop the other copies; kernel: for whom, if any */
     REQUEST_FREE,   /* region.start */
     REQUEST_RESET,  /* free everything */
     /* These get one at once, unless data must come home. */
-    REQUEST_ALLOCATE, /* region.length */
+    REQUEST_RESUME,
+    REQUEST_PAGING,           /* with the link of the program's views as a descriptor */
+    REQUEST_ALLOCATE,         /* region.length, may_roam */
+    REQUEST_ALLOCATE_MANAGED, /* the same */
+    REQUEST_ROOM,             /* may_roam */
     REQUEST_DESCRIBE, /* kernel, launch, and if asked for, ptx with its data as a descriptor */
     REQUEST_LAUNCH,   /* kernel, slot, launch; payload: the arguments */
     REQUEST_RECHECK,  /* slot: run it again if it still holds, or else reply REPLY_DONE */
@@ -65,8 +74,11 @@ enum request_type {
 struct request {
     enum request_type type;
     uint32_t kernel, slot;
+    bool may_roam; /* allocations need not fit at home */
     union {
-        struct region region;
+        struct {
+            struct region region, source;
+        };
         struct launch launch;
     };
     struct packed_ptx ptx;
@@ -80,6 +92,7 @@ enum reply_type {
     REPLY_PRINT, /* a descriptor of what split kernels have printed */
 
     REPLY_DONE,        /* for an allocation, its address, or 0 if there is no room */
+    REPLY_REFUSED,     /* there is no room for it, which the daemon has explained */
     REPLY_SEND_PTX,    /* describe it again, with the PTX */
     REPLY_DESCRIBED,   /* payload: the kernel's signature */
     REPLY_SPLIT,       /* the launch is under way, and remembered in its slot */
@@ -96,5 +109,14 @@ struct reply {
                     */
     bool confined; /* a launch at home touches only the heap and the variables that it names */
     uint32_t skips; /* so many more launches of this kernel, if no larger, stay home unasked */
+    bool tight;     /* home does not back every allocation */
+    bool eager;     /* the host's faults on managed memory cannot be served */
     uint64_t address;
+    uint64_t size, offset; /* of a view, which comes as a descriptor */
+    uint64_t piece;        /* the most bytes that one copy should ask for while memory is tight */
+};
+
+/* The payload of the reply to REQUEST_ROOM. */
+struct room {
+    uint64_t available, total;
 };

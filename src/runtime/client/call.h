@@ -31,6 +31,7 @@ struct entry_point {
     void *real;
     const struct rule *rule;
     bool per_thread; /* stream 0 means the calling thread's own */
+    bool async;      /* its name says so */
 };
 
 struct call {
@@ -44,8 +45,15 @@ struct call {
 
 CUresult call_forward(const struct call *call);
 
+/* Takes the lock, and calls the rule's handler. */
+CUresult call_handler(struct call *call);
+
 const struct rule *rule_for(const char *name, bool first_version);
 extern const struct rule default_rule;
+
+/* Whether such a call may queue work that uses the heap, and whether it may wait for work. */
+bool rule_queues_work(const struct rule *rule);
+bool rule_may_wait(const struct rule *rule);
 
 /* The handler of cuGetProcAddress. */
 handler_fn on_get_proc_address;

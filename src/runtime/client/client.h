@@ -16,11 +16,17 @@ struct client {
     pthread_cond_t call_returned;
 
     struct board *board; /* NULL unless attached */
-    bool splits;         /* the heap is in use */
+    bool splits;         /* cudaMalloc uses the heap, as managed memory always does */
     uint64_t heap_start;
     unsigned arch;
 
-    bool spread;        /* some bytes may not be at home alone */
+    bool spread; /* some bytes may not be at home alone */
+    bool tight;  /* home does not back every allocation, so copies go in pieces */
+    uint64_t piece;
+    bool needs_one_gpu; /* a kernel that can never be split has run, so allocations must fit at home
+                         */
+    atomic_bool managed; /* there has been managed memory */
+    atomic_uint captures;
     bool split_pending; /* split work may be unfinished */
     bool home_pending;  /* home work may be unfinished */
     unsigned in_driver; /* calls that are queueing home work now, without the lock */
@@ -41,13 +47,19 @@ void link_post(struct request request, const void *payload, size_t size);
 struct reply link_ask(struct request request, const void *payload, size_t size, int fd);
 const void *link_payload(size_t *size);
 
+/* The descriptor that came with the last reply, which the caller closes. */
+int link_descriptor(void);
+
+/* The fault, or the error for a refusal. */
+CUresult link_result(struct reply reply);
+
 handler_fn on_init;
 
 /* order.c: the order of home work and split work. */
 
-/* These return the fault, if any. */
+/* These return the fault, if any. A gather fails if home has no room; it may be for a kernel. */
 CUresult order_wait_split(void);
-CUresult order_gather(void);
+CUresult order_gather(uint32_t kernel);
 
 /* Forwards a call that may block, with the lock released meanwhile. */
 CUresult order_forward_unlocked(const struct call *call);
@@ -64,10 +76,14 @@ const char *order_obstacle(void);
 /* Waits for the work queued at home. */
 CUresult order_wait_home(void);
 
+/* These release the lock meanwhile. The first lets calls that are queueing work return. */
+void order_await_calls(void);
+void order_await_open_ends(void);
+
 void order_context_ended(CUcontext context);
 
-handler_fn on_anything, on_wait, on_mark, on_enqueue, on_open_ended, on_begin_capture,
-    on_end_capture, on_green_context;
+handler_fn on_anything, on_wait, on_mark, on_enqueue, on_event_wait, on_host_call, on_open_ended,
+    on_begin_capture, on_end_capture, on_green_context;
 
 /* contexts.c */
 handler_fn on_primary_reset, on_primary_release, on_context_destroy;
@@ -79,16 +95,35 @@ bool memory_in_heap(uint64_t address);
 /* Whether a region that starts in the heap lies within one allocation. */
 bool memory_holds(struct region region);
 
+bool memory_is_managed(uint64_t address);
+
 /* An allocation that the program does not know of. Returns 0 if there is no room. */
 uint64_t memory_allocate_own(uint64_t size);
 
 void memory_forget(void);
 
 handler_fn on_allocate, on_allocate_pitch, on_free, on_address_range, on_pointer_attribute,
-    on_pointer_attributes, on_ipc_handle, on_allocate_managed, on_managed_hint;
+    on_pointer_attributes, on_ipc_handle, on_allocate_managed, on_memory_info;
+
+/* managed.c */
+
+/* Returns the address, or 0, and the size of the view in `span`. */
+uint64_t managed_allocate(uint64_t size, uint64_t *span);
+void managed_unmap(uint64_t address, uint64_t span);
+
+/* Without the lock: call_handler, for a program that has managed memory. */
+CUresult managed_dispatch(struct call *call);
+void managed_context_ends(CUcontext context);
+
+handler_fn on_prefetch, on_advise, on_attach;
 
 /* copies.c */
-handler_fn on_copy, on_copy_2d;
+
+/* Before and after a copy at home. The lock must stay held in between. */
+CUresult copies_prepare(struct region target, struct region source);
+void copies_done(struct region target);
+
+handler_fn on_copy, on_copy_2d, on_copy_3d;
 
 /* modules.c */
 handler_fn on_library_load, on_module_load, on_unload, on_library_module, on_library_kernel,

@@ -28,15 +28,20 @@ CUresult call_forward(const struct call *call)
                 w[13], w[14], w[15], w[16], w[17], call->floats[0], call->floats[1]);
 }
 
-__attribute__((noinline)) static CUresult dispatch(struct call *call)
+CUresult call_handler(struct call *call)
 {
     const struct rule *rule = call->entry->rule;
-    if (!rule->handler)
-        return call_forward(call);
     pthread_mutex_lock(&client.lock);
     CUresult result = client.fault && !rule->after_fault ? client.fault : rule->handler(call);
     pthread_mutex_unlock(&client.lock);
     return result;
+}
+
+__attribute__((noinline)) static CUresult dispatch(struct call *call)
+{
+    if (!call->entry->rule->handler)
+        return call_forward(call);
+    return client.managed ? managed_dispatch(call) : call_handler(call);
 }
 
 /* Exported symbols find their driver function and their rule at the first call. */
@@ -63,6 +68,7 @@ static void resolve(struct export *export)
     pthread_mutex_lock(&client.lock);
     if (!export->resolved) {
         export->entry.real = library ? dlsym(library, name) : NULL;
+        export->entry.async = strstr(name, "Async");
         export->entry.per_thread = cut_suffix(name, "_pt");
         bool first_version = !cut_suffix(name, "_v");
         export->entry.rule = rule_for(name, first_version);
@@ -152,6 +158,7 @@ CUresult on_get_proc_address(struct call *call)
         rule = &default_rule;
     if (rule->handler)
         *function = spare_for((struct entry_point){
-            *function, rule, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM});
+            *function, rule, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM,
+            strstr(name, "Async")});
     return result;
 }

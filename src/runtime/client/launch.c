@@ -8,8 +8,9 @@
 
 enum outcome {
     SPLIT,
-    AT_HOME,     /* and all that it needs of the heap is there */
-    CONFINED,    /* the same, and it uses no variables but those that it names */
+    AT_HOME,  /* and all that it needs of the heap is there */
+    CONFINED, /* the same, and it uses no variables but those that it names */
+    NO_ROOM,
     NOT_OFFERED, /* so anything may have to come home */
 };
 
@@ -68,6 +69,8 @@ static enum outcome accept_refusal(const struct offer *offer, struct reply reply
 {
     struct kernel *kernel = offer->kernel;
     kernel->told = NULL;
+    if (reply.type == REPLY_REFUSED)
+        return NO_ROOM;
     kernel->always_home = reply.type == REPLY_ALWAYS_HOME;
     kernel->skips = reply.skips;
     kernel->skip_threads = launch_threads(&offer->launch);
@@ -250,6 +253,7 @@ static CUresult launch(struct call *call, struct offer offer)
         return on_anything(call);
     struct launch_count *count = &client.board->counts[offer.kernel->number];
     count->all++;
+    CUresult result = CUDA_SUCCESS;
     switch (try_split(&offer)) {
     case SPLIT:
         count->split++;
@@ -262,10 +266,15 @@ static CUresult launch(struct call *call, struct offer offer)
     case AT_HOME:
         variables_recall_all();
         break;
+    case NO_ROOM:
+        return CUDA_ERROR_OUT_OF_MEMORY;
     case NOT_OFFERED:
-        return on_anything(call);
+        result = order_gather(offer.kernel->number);
+        break;
     }
-    return client.fault ? client.fault : order_run_at_home(call);
+    client.needs_one_gpu |= offer.kernel->always_home;
+    result = client.fault ? client.fault : result;
+    return result == CUDA_SUCCESS ? order_run_at_home(call) : result;
 }
 
 /* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */

@@ -15,6 +15,7 @@ static int channel = -1;
 static bool driver_loaded;
 static _Alignas(16) char payload[PAYLOAD_MAX];
 static size_t payload_size;
+static int descriptor = -1;
 
 static void detach(void)
 {
@@ -22,7 +23,7 @@ static void detach(void)
         close(channel);
     channel = -1;
     client.board = NULL;
-    client.splits = client.spread = client.split_pending = false;
+    client.splits = client.spread = client.split_pending = client.tight = client.managed = false;
 }
 
 /* The driver refuses to work in a forked child, and the daemon must see the parent's end. */
@@ -101,7 +102,10 @@ struct reply link_ask(struct request request, const void *data, size_t size, int
             print(fd);
     } while (reply.type < REPLY_DONE);
     client.fault = reply.fault;
+    descriptor = fd;
     client.spread = reply.spread;
+    client.tight = reply.tight;
+    client.piece = reply.piece;
     client.split_pending = reply.unfinished;
     return reply;
 }
@@ -110,6 +114,16 @@ const void *link_payload(size_t *size)
 {
     *size = payload_size;
     return payload;
+}
+
+int link_descriptor(void)
+{
+    return descriptor;
+}
+
+CUresult link_result(struct reply reply)
+{
+    return reply.fault || reply.type != REPLY_REFUSED ? reply.fault : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static bool sees_only_home(const struct welcome *welcome)
@@ -129,7 +143,7 @@ static int accept_welcome(const struct welcome *welcome, int board, struct error
         return fail(error, "another CUDA program is using the job's GPUs");
     if (!sees_only_home(welcome))
         return fail(error, "CUDA_VISIBLE_DEVICES was changed");
-    if (welcome->splits && !heap_reserve(welcome->heap_start))
+    if (!heap_reserve(welcome->heap_start))
         return fail(error, "the heap's address range is not free in it");
     void *shared = mmap(NULL, sizeof *client.board, PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
     if (shared == MAP_FAILED)
@@ -137,6 +151,7 @@ static int accept_welcome(const struct welcome *welcome, int board, struct error
     client.board = shared;
     client.splits = welcome->splits;
     client.heap_start = welcome->heap_start;
+    chunk_size = welcome->chunk_size;
     client.arch = welcome->arch;
     return 0;
 }

@@ -9,7 +9,8 @@ enum { PITCH_ALIGNMENT = 512 };
 
 struct block {
     uint64_t start, size;
-    bool managed; /* in pinned host memory, not in the heap */
+    bool managed;
+    uint64_t view; /* its size; without one, managed memory is pinned host memory */
 };
 
 static void *blocks; /* a tsearch tree */
@@ -34,7 +35,7 @@ static struct block *block_at(uint64_t address)
 
 bool memory_in_heap(uint64_t address)
 {
-    return client.splits && address - client.heap_start < HEAP_SIZE;
+    return (client.splits || client.managed) && address - client.heap_start < HEAP_SIZE;
 }
 
 bool memory_holds(struct region region)
@@ -47,16 +48,31 @@ bool memory_holds(struct region region)
            (region.count == 1 || region.count - 1 <= (room - region.length) / region.stride);
 }
 
+bool memory_is_managed(uint64_t address)
+{
+    const struct block *block = block_at(address);
+    return block && block->managed;
+}
+
+static void destroy_block(void *item)
+{
+    struct block *block = item;
+    if (block->view && client.managed)
+        managed_unmap(block->start, block->view);
+    free(block);
+}
+
 void memory_forget(void)
 {
-    tdestroy(blocks, free);
+    tdestroy(blocks, destroy_block);
     blocks = NULL;
 }
 
 uint64_t memory_allocate_own(uint64_t size)
 {
-    return link_ask((struct request){REQUEST_ALLOCATE, .region = {.length = size}}, NULL, 0, -1)
-        .address;
+    struct request request = {REQUEST_ALLOCATE, .region = {.length = size},
+                              .may_roam = !client.needs_one_gpu};
+    return link_ask(request, NULL, 0, -1).address;
 }
 
 static CUresult allocate(CUdeviceptr *address, uint64_t size)
@@ -101,16 +117,15 @@ CUresult on_free(struct call *call)
     if (block->start != address)
         return CUDA_ERROR_INVALID_VALUE;
 
-    struct block freed = *block;
     tdelete(block, &blocks, compare_blocks);
-    free(block);
     /* As in CUDA, this waits for the work that may still use the memory. */
     pthread_mutex_unlock(&client.lock);
     CUresult result = cuda.cuCtxSynchronize();
-    if (freed.managed)
+    if (block->managed && !block->view)
         cuda.cuMemFreeHost((void *)(uintptr_t)address);
     pthread_mutex_lock(&client.lock);
-    if (!freed.managed && client.splits)
+    destroy_block(block);
+    if (memory_in_heap(address))
         link_ask((struct request){REQUEST_FREE, .region = {address}}, NULL, 0, -1);
     return client.fault ? client.fault : result;
 }
@@ -131,7 +146,7 @@ CUresult on_address_range(struct call *call)
     return CUDA_SUCCESS;
 }
 
-/* The driver knows only the heap's chunks, and takes managed memory for host memory. */
+/* The driver knows only the heap's chunks at home, and nothing of managed memory. */
 static void correct_attribute(uint64_t address, CUpointer_attribute attribute, void *value)
 {
     const struct block *block = block_at(address);
@@ -145,14 +160,23 @@ static void correct_attribute(uint64_t address, CUpointer_attribute attribute, v
         *(unsigned char *)value = 1;
     else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
         *(unsigned *)value = CU_MEMORYTYPE_DEVICE;
+    else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        *(int *)value = 0;
+    else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER ||
+             (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && block->managed))
+        *(CUdeviceptr *)value = address;
 }
 
 CUresult on_pointer_attribute(struct call *call)
 {
+    CUpointer_attribute attribute = ARG(call, 2, CUpointer_attribute);
     CUresult result = call_forward(call);
+    if (result == CUDA_ERROR_INVALID_VALUE && ARG(call, 1, void *) && client.tight &&
+        block_at(ARG(call, 3, CUdeviceptr)))
+        result = cuda.cuPointerGetAttributes(1, &attribute, (void **)call->words,
+                                             ARG(call, 3, CUdeviceptr));
     if (result == CUDA_SUCCESS)
-        correct_attribute(ARG(call, 3, CUdeviceptr), ARG(call, 2, CUpointer_attribute),
-                          ARG(call, 1, void *));
+        correct_attribute(ARG(call, 3, CUdeviceptr), attribute, ARG(call, 1, void *));
     return result;
 }
 
@@ -174,30 +198,42 @@ CUresult on_ipc_handle(struct call *call)
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-/* Pinned host memory is coherent between the host and home, and has one address for both. */
+/* For a program that is not attached. Pinned host memory has one address for both sides too. */
+static uint64_t allocate_pinned(size_t size)
+{
+    void *host;
+    unsigned flags = CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE;
+    return cuda.cuMemHostAlloc(&host, size, flags) == CUDA_SUCCESS ? (uintptr_t)host : 0;
+}
+
 CUresult on_allocate_managed(struct call *call)
 {
-    static bool told;
     CUdeviceptr *address = ARG(call, 1, CUdeviceptr *);
-    size_t size = ARG(call, 2, size_t);
-    if (!address || !size)
+    struct block block = {0, ARG(call, 2, size_t), true};
+    unsigned flags = ARG(call, 3, unsigned);
+    if (!address || !block.size || (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST))
         return CUDA_ERROR_INVALID_VALUE;
-    void *host;
-    CUresult result =
-        cuda.cuMemHostAlloc(&host, size, CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE);
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (!told)
-        log_line(
-            "managed memory stays in host memory, so kernels that use it run slowly on one GPU");
-    told = true;
-    *address = (uintptr_t)host;
-    remember((struct block){*address, size, true});
+    order_single_context();
+    block.start =
+        client.board ? managed_allocate(block.size, &block.view) : allocate_pinned(block.size);
+    if (!block.start)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    remember(block);
+    *address = block.start;
     return CUDA_SUCCESS;
 }
 
-CUresult on_managed_hint(struct call *call)
+CUresult on_memory_info(struct call *call)
 {
-    const struct block *block = block_at(ARG(call, call->entry->rule->target, CUdeviceptr));
-    return block && block->managed ? CUDA_SUCCESS : on_anything(call);
+    size_t *available = ARG(call, 1, size_t *), *total = ARG(call, 2, size_t *), size;
+    CUresult result = call_forward(call);
+    if (result != CUDA_SUCCESS || !client.splits)
+        return result;
+    link_ask((struct request){REQUEST_ROOM, .may_roam = !client.needs_one_gpu}, NULL, 0, -1);
+    struct room room = *(const struct room *)link_payload(&size);
+    if (available)
+        *available = room.available;
+    if (total)
+        *total = room.total;
+    return result;
 }

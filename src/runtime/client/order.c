@@ -4,14 +4,17 @@
  * for something that the host has yet to do. So nothing is split while such work is outstanding.
  */
 #include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "runtime/client/variables.h"
+
+enum { PATIENCE_SECONDS = 10 };
 
 static struct {
     CUcontext context;
     bool several_contexts;
-    unsigned captures;
     VEC(CUevent) open_ends; /* each follows work that may wait for the host */
     bool open_end_lost;
 } order;
@@ -23,12 +26,14 @@ CUresult order_wait_split(void)
     return client.fault;
 }
 
-CUresult order_gather(void)
+CUresult order_gather(uint32_t kernel)
 {
+    CUresult result = CUDA_SUCCESS;
     if (client.spread || client.split_pending)
-        link_ask((struct request){REQUEST_GATHER}, NULL, 0, -1);
-    variables_recall_all();
-    return client.fault;
+        result = link_result(link_ask((struct request){REQUEST_GATHER, kernel}, NULL, 0, -1));
+    if (result == CUDA_SUCCESS)
+        variables_recall_all();
+    return client.fault ? client.fault : result;
 }
 
 CUresult order_forward_unlocked(const struct call *call)
@@ -52,7 +57,7 @@ bool order_single_context(void)
 
 CUresult order_run_at_home(const struct call *call)
 {
-    if (client.splits)
+    if (client.splits || client.managed)
         order_single_context();
     client.in_driver++;
     CUresult result = order_forward_unlocked(call);
@@ -79,7 +84,7 @@ static const char *obstacle_now(void)
 {
     if (!order_single_context())
         return "the program uses more than one CUDA context";
-    if (order.captures)
+    if (client.captures)
         return "a stream was being captured";
     prune_open_ends();
     if (order.open_ends.count || order.open_end_lost)
@@ -95,6 +100,29 @@ const char *order_obstacle(void)
     return obstacle;
 }
 
+void order_await_calls(void)
+{
+    while (client.in_driver)
+        pthread_cond_wait(&client.call_returned, &client.lock);
+}
+
+void order_await_open_ends(void)
+{
+    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    for (prune_open_ends(); order.open_ends.count; prune_open_ends()) {
+        if (deadline && clock_seconds() > deadline) {
+            log_line(
+                "with managed memory, work waits for earlier host functions, and has for %d s. "
+                "If one of them waits for the host, the program is stuck",
+                PATIENCE_SECONDS);
+            deadline = 0;
+        }
+        pthread_mutex_unlock(&client.lock);
+        usleep(20);
+        pthread_mutex_lock(&client.lock);
+    }
+}
+
 CUresult order_wait_home(void)
 {
     CUresult result = client.home_pending ? cuda.cuCtxSynchronize() : CUDA_SUCCESS;
@@ -104,7 +132,8 @@ CUresult order_wait_home(void)
 
 CUresult on_anything(struct call *call)
 {
-    return order_gather() ? client.fault : order_run_at_home(call);
+    CUresult result = order_gather(NO_KERNEL);
+    return result == CUDA_SUCCESS ? order_run_at_home(call) : result;
 }
 
 CUresult on_wait(struct call *call)
@@ -122,10 +151,16 @@ CUresult on_enqueue(struct call *call)
     return order_run_at_home(call);
 }
 
+/* An event is recorded only once the split work before it is done. */
+CUresult on_event_wait(struct call *call)
+{
+    return order_forward_unlocked(call);
+}
+
 static void mark_open_end(CUstream stream)
 {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (order.captures)
+    if (client.captures)
         cuda.cuStreamIsCapturing(stream, &capture);
     else
         prune_open_ends();
@@ -139,30 +174,39 @@ static void mark_open_end(CUstream stream)
         order.open_end_lost = true;
 }
 
-CUresult on_open_ended(struct call *call)
+static CUresult mark_after(const struct call *call, CUresult result)
 {
-    CUresult result = on_anything(call);
     CUstream stream = ARG(call, call->entry->rule->stream, CUstream);
-    if (result == CUDA_SUCCESS && client.splits)
+    if (result == CUDA_SUCCESS && (client.splits || client.managed))
         mark_open_end(!stream && call->entry->per_thread ? CU_STREAM_PER_THREAD : stream);
     return result;
+}
+
+CUresult on_open_ended(struct call *call)
+{
+    return mark_after(call, on_anything(call));
+}
+
+CUresult on_host_call(struct call *call)
+{
+    return mark_after(call, on_mark(call));
 }
 
 /* Captured calls do not happen now, so the directory could not follow them: all stays at home. */
 CUresult on_begin_capture(struct call *call)
 {
     CUresult result = on_anything(call);
-    order.captures += result == CUDA_SUCCESS;
+    client.captures += result == CUDA_SUCCESS;
     return result;
 }
 
 CUresult on_end_capture(struct call *call)
 {
     CUresult result = call_forward(call);
-    if (order.captures &&
+    if (client.captures &&
         (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
          result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
-        order.captures--;
+        client.captures--;
     return result;
 }
 
@@ -170,12 +214,14 @@ CUresult on_end_capture(struct call *call)
 void order_context_ended(CUcontext context)
 {
     client.resets++;
+    managed_context_ends(context);
     if (order.several_contexts || (order.context && order.context != context))
         return;
     variables_forget();
-    if (client.splits)
-        link_ask((struct request){REQUEST_RESET}, NULL, 0, -1);
     memory_forget();
+    if (client.splits || client.managed)
+        link_ask((struct request){REQUEST_RESET}, NULL, 0, -1);
+    client.captures = 0;
     VEC_FREE(order.open_ends);
     memset(&order, 0, sizeof order);
     client.home_pending = false;

@@ -24,9 +24,10 @@ static const struct rule rules[] = {
     {"cuPointerGetAttributes", on_pointer_attributes},
     {"cuIpcGetMemHandle", on_ipc_handle},
     {"cuMemAllocManaged", on_allocate_managed},
-    {"cuMemAdvise", on_managed_hint, .target = 1},
-    {"cuMemPrefetchAsync", on_managed_hint, .target = 1},
-    {"cuStreamAttachMemAsync", on_managed_hint, .target = 2},
+    {"cuMemAdvise", on_advise},
+    {"cuMemPrefetchAsync", on_prefetch},
+    {"cuStreamAttachMemAsync", on_attach},
+    {"cuMemGetInfo", on_memory_info, .since_v2 = true},
 
     {"cuMemcpy", on_copy, .target = 1, .source = 2, .size = 3, .unit = 1},
     {"cuMemcpyAsync", on_copy, .target = 1, .source = 2, .size = 3, .unit = 1},
@@ -43,17 +44,21 @@ static const struct rule rules[] = {
     {"cuMemcpy2D", on_copy_2d, .since_v2 = true},
     {"cuMemcpy2DAsync", on_copy_2d, .since_v2 = true},
     {"cuMemcpy2DUnaligned", on_copy_2d, .since_v2 = true},
+    {"cuMemcpy3D", on_copy_3d, .since_v2 = true},
+    {"cuMemcpy3DAsync", on_copy_3d, .since_v2 = true},
 
     {"cuCtxSynchronize", on_wait},
     {"cuStreamSynchronize", on_wait},
     {"cuStreamQuery", on_wait},
+    {"cuEventSynchronize", on_event_wait},
+    {"cuEventQuery", on_event_wait},
     {"cuEventRecord*", on_mark},
     {"cuCtxRecordEvent", on_mark},
     {"cuStreamWaitEvent", on_enqueue},
     {"cuMemAlloc*Async", on_enqueue},
 
-    {"cuLaunchHostFunc", on_open_ended, .stream = 1},
-    {"cuStreamAddCallback", on_open_ended, .stream = 1},
+    {"cuLaunchHostFunc", on_host_call, .stream = 1},
+    {"cuStreamAddCallback", on_host_call, .stream = 1},
     {"cuStreamWaitValue*", on_open_ended, .stream = 1},
     {"cuStreamBatchMemOp", on_open_ended, .stream = 1},
     {"cuGraphLaunch", on_open_ended, .stream = 2},
@@ -85,7 +90,7 @@ static const struct rule rules[] = {
     {"cuCtxSet*"},
     {"cuDevice*"},
     {"cuDriverGetVersion"},
-    {"cuEvent*"}, /* an event is recorded only once the split work before it is done */
+    {"cuEvent*"},
     {"cuFunc*"},
     {"cuGet*"},
     {"cuGraph[A-Z]*"},
@@ -98,7 +103,6 @@ static const struct rule rules[] = {
     {"cuMemCreate"},
     {"cuMemFreeHost"},
     {"cuMemGetAllocationGranularity"},
-    {"cuMemGetInfo"},
     {"cuMemHost*"},
     {"cuMemPool*"},
     {"cuMipmappedArray*"},
@@ -122,4 +126,24 @@ const struct rule *rule_for(const char *name, bool first_version)
         if (fnmatch(rule->pattern, name, 0) == 0)
             return rule->since_v2 && first_version ? &default_rule : rule;
     return &default_rule;
+}
+
+static bool copies(handler_fn *handler)
+{
+    return handler == on_anything || handler == on_copy || handler == on_copy_2d ||
+           handler == on_copy_3d;
+}
+
+bool rule_queues_work(const struct rule *rule)
+{
+    handler_fn *handler = rule->handler;
+    return copies(handler) || handler == on_launch || handler == on_launch_ex ||
+           handler == on_launch_cooperative || handler == on_open_ended ||
+           handler == on_begin_capture || handler == on_green_context;
+}
+
+bool rule_may_wait(const struct rule *rule)
+{
+    handler_fn *handler = rule->handler;
+    return copies(handler) || handler == on_wait || handler == on_event_wait || handler == on_free;
 }

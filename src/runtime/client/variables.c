@@ -42,22 +42,24 @@ static struct copy *copy_for(const struct kernel *kernel, const struct profile_v
     return VEC_LAST(copies);
 }
 
+/* Either side may be a constant's contents, or a stand-in. */
+static CUresult transfer(CUdeviceptr to, CUdeviceptr from, uint64_t size)
+{
+    CUresult result = cuda.cuMemcpyAsync(to, from, size, NULL);
+    return result == CUDA_SUCCESS ? cuda.cuStreamSynchronize(NULL) : result;
+}
+
 static CUresult refresh(struct copy *copy)
 {
-    /* Earlier split work may still be reading the stand-in. */
-    CUresult result = copy->contents ? CUDA_SUCCESS : order_wait_split();
+    struct region target =
+        region_span(copy->contents ? (uintptr_t)copy->contents : copy->stand_in, copy->size);
+    CUresult result = copy->contents ? CUDA_SUCCESS : copies_prepare(target, (struct region){0});
     if (result == CUDA_SUCCESS)
-        result = copy->contents
-                     ? cuda.cuMemcpyDtoHAsync(copy->contents, copy->real, copy->size, NULL)
-                     : cuda.cuMemcpyDtoDAsync(copy->stand_in, copy->real, copy->size, NULL);
-    if (result == CUDA_SUCCESS)
-        result = cuda.cuStreamSynchronize(NULL);
-    if (result == CUDA_SUCCESS && client.spread && copy->stand_in)
-        link_post((struct request){REQUEST_OVERWRITTEN,
-                                   .region = region_span(copy->stand_in, copy->size)},
-                  NULL, 0);
-    if (result == CUDA_SUCCESS)
+        result = transfer(target.start, copy->real, copy->size);
+    if (result == CUDA_SUCCESS) {
+        copies_done(target);
         set_state(copy, SAME);
+    }
     return result;
 }
 
@@ -97,15 +99,15 @@ void variables_used(const struct kernel *kernel)
 
 static void write_back(const struct copy *copy)
 {
-    struct region all = region_span(copy->stand_in, copy->size);
-    link_ask((struct request){REQUEST_READ, .region = all}, NULL, 0, -1);
-    if (client.fault || cuda.cuCtxPushCurrent(copy->context) != CUDA_SUCCESS)
-        return;
-    /* If the context has failed, the call that this is for will say so. */
-    if (cuda.cuMemcpyDtoDAsync(copy->real, copy->stand_in, copy->size, NULL) == CUDA_SUCCESS)
-        cuda.cuStreamSynchronize(NULL);
     CUcontext popped;
+    if (cuda.cuCtxPushCurrent(copy->context) != CUDA_SUCCESS)
+        return;
+    CUresult result = copies_prepare((struct region){0}, region_span(copy->stand_in, copy->size));
+    if (result == CUDA_SUCCESS)
+        result = transfer(copy->real, copy->stand_in, copy->size);
     cuda.cuCtxPopCurrent(&popped);
+    if (result != CUDA_SUCCESS)
+        client.fault = result;
 }
 
 static void recall(struct copy *copy, bool written)

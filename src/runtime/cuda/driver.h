@@ -23,7 +23,6 @@
     X(cuDevicePrimaryCtxGetState)     \
     X(cuDevicePrimaryCtxRelease)      \
     X(cuDevicePrimaryCtxRetain)       \
-    X(cuDeviceTotalMem)               \
     X(cuEventCreate)                  \
     X(cuEventDestroy)                 \
     X(cuEventQuery)                   \
@@ -52,6 +51,11 @@
     X(cuMemRelease)                   \
     X(cuMemSetAccess)                 \
     X(cuMemUnmap)                     \
+    X(cuMemGetInfo)                   \
+    X(cuMemcpy)                       \
+    X(cuMemcpyAsync)                  \
+    X(cuMemsetD2D8Async)              \
+    X(cuMemsetD8Async)                \
     X(cuMemcpy2DAsync)                \
     X(cuMemcpyDtoDAsync)              \
     X(cuMemcpyDtoHAsync)              \
@@ -60,6 +64,7 @@
     X(cuModuleGetGlobal)              \
     X(cuModuleLoadDataEx)             \
     X(cuModuleUnload)                 \
+    X(cuPointerGetAttributes)         \
     X(cuStreamBatchMemOp)             \
     X(cuStreamCreate)                 \
     X(cuStreamDestroy)                \

@@ -2,10 +2,21 @@
 
 static const CUmemAllocationHandleType HANDLE_TYPE = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
+/* The first is the driver's granularity. */
+enum { CHUNK_SIZE_MIN = 2 << 20, CHUNKS_PER_CAP = 64 };
+
+uint64_t chunk_size = CHUNK_SIZE_MAX;
+
+void heap_fit_chunks(uint64_t cap)
+{
+    while (cap && chunk_size > CHUNK_SIZE_MIN && chunk_size > cap / CHUNKS_PER_CAP)
+        chunk_size /= 2;
+}
+
 bool heap_reserve(uint64_t start)
 {
     CUdeviceptr got;
-    if (cuda.cuMemAddressReserve(&got, HEAP_SIZE, CHUNK_SIZE, start, 0) != CUDA_SUCCESS)
+    if (cuda.cuMemAddressReserve(&got, HEAP_SIZE, CHUNK_SIZE_MAX, start, 0) != CUDA_SUCCESS)
         return false;
     if (got != start)
         cuda.cuMemAddressFree(got, HEAP_SIZE);
@@ -16,9 +27,9 @@ static CUresult map(CUdevice device, uint64_t start, CUmemGenericAllocationHandl
 {
     CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CUresult result = cuda.cuMemMap(start, CHUNK_SIZE, 0, memory, 0);
+    CUresult result = cuda.cuMemMap(start, chunk_size, 0, memory, 0);
     if (result == CUDA_SUCCESS) {
-        result = cuda.cuMemSetAccess(start, CHUNK_SIZE, &access, 1);
+        result = cuda.cuMemSetAccess(start, chunk_size, &access, 1);
         if (result != CUDA_SUCCESS)
             heap_unback(start);
     }
@@ -32,7 +43,7 @@ CUresult heap_back(CUdevice device, uint64_t chunk_start, CUmemGenericAllocation
         .requestedHandleTypes = HANDLE_TYPE,
         .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
     };
-    CUresult result = cuda.cuMemCreate(memory, CHUNK_SIZE, &properties, 0);
+    CUresult result = cuda.cuMemCreate(memory, chunk_size, &properties, 0);
     if (result != CUDA_SUCCESS)
         return result;
     result = map(device, chunk_start, *memory);
@@ -61,5 +72,5 @@ CUresult heap_import(CUdevice device, uint64_t chunk_start, int fd)
 
 void heap_unback(uint64_t chunk_start)
 {
-    cuda.cuMemUnmap(chunk_start, CHUNK_SIZE);
+    cuda.cuMemUnmap(chunk_start, chunk_size);
 }

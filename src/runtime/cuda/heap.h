@@ -4,8 +4,14 @@
 #include "runtime/cuda/driver.h"
 
 #define HEAP_SIZE ((uint64_t)4 << 40)
-#define CHUNK_SIZE ((uint64_t)32 << 20)
-#define HEAP_CHUNKS (HEAP_SIZE / CHUNK_SIZE)
+#define CHUNK_SIZE_MAX ((uint64_t)32 << 20)
+#define HEAP_CHUNKS (HEAP_SIZE / CHUNK_SIZE_MAX)
+
+/* The same in all processes of a job. With smaller chunks, only a part of the range is used. */
+extern uint64_t chunk_size;
+
+/* Makes chunks small enough for a cap on each rank's memory; 0 stands for none. */
+void heap_fit_chunks(uint64_t cap);
 
 /* Whether the range at `start` could be reserved. The driver takes an address only as a hint. */
 bool heap_reserve(uint64_t start);

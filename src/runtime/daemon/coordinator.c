@@ -4,13 +4,17 @@
 
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
+#include "runtime/daemon/backing.h"
+#include "runtime/daemon/host.h"
+#include "runtime/daemon/report.h"
 #include "runtime/rank/device.h"
 #include "runtime/rank/neighbours.h"
+#include "runtime/rank/tools.h"
 
 /* Bytes per second between GPUs over PCIe, through host memory, and between nodes. */
 static const double LINK_DIRECT = 20e9, LINK_IN_NODE = 4e9, LINK_BETWEEN_NODES = 2e9;
 
-enum { THREADS_TO_FILL_PROCESSOR = 512 };
+enum { THREADS_TO_FILL_PROCESSOR = 512, PIECE_MAX = 256 << 20 };
 
 struct coordinator coordinator;
 
@@ -43,17 +47,21 @@ static struct machine survey(const struct card *cards, unsigned ranks)
     return machine;
 }
 
-void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks)
+void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks,
+                       int module)
 {
-    coordinator =
-        (struct coordinator){*settings, ranks, cards, survey(cards, ranks), .program = -1};
-    coordinator.directory = (struct directory){device.heap_start, device.heap_start + HEAP_SIZE};
+    coordinator = (struct coordinator){*settings,        ranks,        cards, survey(cards, ranks),
+                                       .module = module, .program = -1};
+    coordinator.directory =
+        (struct directory){device.heap_start, device.heap_start + HEAP_CHUNKS * chunk_size};
     if (ranks == 1)
         coordinator.never_splits = "the job has only one GPU";
     else if (settings->split == SPLIT_NEVER)
         coordinator.never_splits = "splitting is turned off (--split=never)";
     else if (settings->split == SPLIT_AUTO && coordinator.machine.takes_turns)
         coordinator.never_splits = "ranks share a GPU and would only take turns on it";
+    backing_start();
+    tools_on_host(host_locate);
 }
 
 static void pass_on_output(void)
@@ -84,11 +92,31 @@ void coordinator_wait(void)
 void coordinator_reply(struct reply reply, const void *payload, size_t size, int fd)
 {
     reply.fault = coordinator.fault;
-    reply.spread = coordinator.directory.spread != 0;
+    reply.spread = coordinator.directory.spread != 0 || host_is_eager();
+    reply.tight = coordinator.tight;
+    reply.piece = coordinator.settings.memory ? coordinator.settings.memory / 4 : PIECE_MAX;
+    reply.piece = reply.piece < PIECE_MAX ? reply.piece : PIECE_MAX;
     reply.unfinished = coordinator.unfinished;
-    coordinator.era += !reply.spread && reply.type != REPLY_SPLIT && reply.type != REPLY_PRINT;
+    coordinator.era += !reply.spread && reply.type >= REPLY_DONE && reply.type != REPLY_SPLIT;
     /* If the program is gone, the next receive says so. */
     channel_send(coordinator.program, &reply, sizeof reply, payload, size, fd);
+}
+
+void coordinator_refuse(const char *symbol, const char *reason, const struct error *lack)
+{
+    static struct error last;
+    struct error now;
+    char *name = symbol ? report_name(symbol) : NULL;
+    if (name)
+        fail(&now, "kernel %.200s cannot be split (%.200s), and on one GPU %s", name,
+             reason ? reason : "it has no PTX", lack->text);
+    else
+        fail(&now, "a CUDA call needs its data on one GPU, and %s", lack->text);
+    free(name);
+    if (strcmp(now.text, last.text) != 0)
+        log_line("out of memory: %s", now.text);
+    last = now;
+    coordinator_reply((struct reply){REPLY_REFUSED}, NULL, 0, -1);
 }
 
 void coordinator_revoke(void)

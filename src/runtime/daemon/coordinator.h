@@ -13,12 +13,15 @@ struct coordinator {
     struct machine machine;
     const char *never_splits; /* why not, or NULL */
 
+    int module; /* the job's descriptor of the kernel module, or -1 */
+
     int program; /* its channel, or -1 */
     struct board *board;
     struct directory directory;
     struct policy policy;
     /* With all at home the program writes without telling. This counts the times it heard so. */
     uint64_t era;
+    bool tight;      /* home does not back every allocation */
     bool printed;    /* ranks may have output for the program */
     bool unfinished; /* ranks may still be at work */
     CUresult fault;
@@ -26,13 +29,23 @@ struct coordinator {
 
 extern struct coordinator coordinator;
 
-void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks);
+void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks,
+                       int module);
+
+/* Whether every launch that can be split is, whatever it gains. */
+static inline bool coordinator_must_split(void)
+{
+    return coordinator.settings.split == SPLIT_ALWAYS || coordinator.tight;
+}
 
 /* Waits for all ranks' work, and learns of any fault. */
 void coordinator_wait(void);
 
 /* Sends the program a reply, with the state that every reply carries. */
 void coordinator_reply(struct reply reply, const void *payload, size_t size, int fd);
+
+/* Says why a kernel, or with NULL another call, cannot run. */
+void coordinator_refuse(const char *symbol, const char *reason, const struct error *lack);
 
 /* Makes the program ask again about the launches that it remembers. */
 void coordinator_revoke(void);

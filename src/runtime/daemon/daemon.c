@@ -11,6 +11,7 @@
 #include "runtime/job/job.h"
 #include "runtime/rank/device.h"
 #include "runtime/rank/neighbours.h"
+#include "runtime/transport/network.h"
 
 /* Signals, standard input and standard output are the command's. */
 static void withdraw(void)
@@ -42,34 +43,40 @@ static void get_ready(const struct settings *settings, struct card *card)
 }
 
 static int lead(const struct settings *settings, const struct card *cards, const char *socket_name,
-                struct error *error)
+                int module, struct error *error)
 {
     if (settings->device == DEVICE_AUTO && cards->cpu_device)
         log_line("there is no GPU driver, so this job runs on the CPU device, which is slow");
-    coordinator_start(settings, cards, transport_ranks());
+    coordinator_start(settings, cards, transport_ranks(), module);
+    /* A network that does not work must fail now, and not after the command has run. */
+    executor_command(&(struct command){COMMAND_WAIT});
     int status = server_run(socket_name, error);
     executor_command(&(struct command){COMMAND_QUIT});
     return status < 0 ? -1 : report_finish(transport_ranks(), cards->cpu_device, error);
 }
 
-int daemon_run(const struct settings *settings, const char *socket_name)
+int daemon_run(const struct settings *settings, const char *socket_name, int module)
 {
     withdraw();
-    transport_start(settings->network);
-    wireup_start();
     struct card own = {0};
-    get_ready(settings, &own);
+    char *network = settings->network ? network_select(settings->network, &own.problem) : NULL;
+    transport_start(network);
+    free(network);
+    wireup_start();
+    if (!own.problem.text[0])
+        get_ready(settings, &own);
     struct card *cards = wireup_exchange(&own);
 
     struct error error;
     unsigned heap;
     bool home = transport_rank() == HOME;
     int status = wireup_agree(cards, transport_ranks(), &heap, &error);
-    if (status == 0) {
+    bool started = status == 0;
+    if (started) {
         device_choose_heap(heap);
         neighbours_meet(cards);
         if (home)
-            status = lead(settings, cards, socket_name, &error);
+            status = lead(settings, cards, socket_name, module, &error);
         else
             executor_follow();
     }
@@ -81,5 +88,5 @@ int daemon_run(const struct settings *settings, const char *socket_name)
     free(cards);
     wireup_stop();
     transport_stop();
-    return status < 0 && home ? JOB_FAILURE_TOLD : 0;
+    return status < 0 && started ? JOB_FAILURE_TOLD : 0;
 }

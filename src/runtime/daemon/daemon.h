@@ -3,6 +3,8 @@
 
 #include "common/settings.h"
 
-/* Returns the exit status. Only rank 0 fails for what is wrong with the job, and only it says so.
+/*
+ * Returns the exit status. Only rank 0 says what is wrong with a job. If the job cannot start, all
+ * return 0, which keeps mpirun quiet; the supervisor sees that its command was never served.
  */
-int daemon_run(const struct settings *settings, const char *socket_name);
+int daemon_run(const struct settings *settings, const char *socket_name, int module);

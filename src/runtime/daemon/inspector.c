@@ -1,6 +1,7 @@
 #include "runtime/daemon/inspector.h"
 
 #include "common/map.h"
+#include "runtime/daemon/host.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/rank/tools.h"
 
@@ -106,30 +107,30 @@ static bool answer(struct inspector *inspector, const struct index_array *asked,
     return true;
 }
 
-static void fetch(const struct inquiry *inquiry)
+/* One at a time, so that home needs little room. */
+static int fetch(const struct index_array *array)
 {
     struct demand demand = {0};
-    VEC_EACH (array, inquiry->questions)
-        demand_add(&demand, &coordinator.directory, (struct use){array->region, TOUCH_READ, HOME});
-    memory_move(memory_plan_home(&demand));
+    demand_add(&demand, &coordinator.directory, (struct use){array->region, TOUCH_READ, HOME});
+    int status = memory_fetch(&demand, NULL, NULL);
     demand_clear(&demand);
+    return status;
 }
 
 /* Returns whether it has learnt anything. */
 static bool inspect(const struct inquiry *inquiry)
 {
-    if (!inquiry->questions.count)
-        return false;
-    fetch(inquiry);
     size_t learnt = 0;
     VEC_EACH (array, inquiry->questions) {
         const struct allocation *allocation = allocation_of(array->region);
-        struct finding finding = {.version = allocation->version, .era = coordinator.era};
         if (recall(array, allocation))
             continue;
-        if (learnt == (size_t)QUESTIONS_PER_RANK * coordinator.ranks ||
+        struct finding finding;
+        if (learnt == (size_t)QUESTIONS_PER_RANK * coordinator.ranks || fetch(array) < 0 ||
             tools_bounds(array, &finding.low, &finding.high) != CUDA_SUCCESS)
             break;
+        finding.version = allocation->version;
+        finding.era = coordinator.era;
         free(map_put(&findings, array, sizeof *array, xmemdup(&finding, sizeof finding)));
         learnt++;
     }
@@ -145,6 +146,7 @@ static struct split *narrow(struct split_request request, struct inquiry *inquir
         return NULL;
     if (findings.count > FINDINGS_MAX)
         map_clear(&findings, free);
+    host_yield(&whole->demand);
     inquiry->uses = &whole->uses;
     int round = 0;
     do {
@@ -166,7 +168,7 @@ static double bytes_touched(const struct split *split)
 
 static bool may_gain(const struct split *plain, const struct launch *launch)
 {
-    return coordinator.settings.split == SPLIT_ALWAYS || !plain ||
+    return coordinator_must_split() || !plain ||
            policy_gain(&coordinator.machine, plain, launch_threads(launch)) > 0;
 }
 

@@ -115,7 +115,7 @@ static void await(struct kernel *kernel)
 {
     double start = clock_seconds();
     double allowed = WAIT_SECONDS + WAIT_PART * (start - kernels.first_seen) - kernels.waited;
-    collect(kernel, coordinator.settings.split == SPLIT_ALWAYS ? INFINITY : allowed);
+    collect(kernel, coordinator_must_split() ? INFINITY : allowed);
     kernels.waited += clock_seconds() - start;
 }
 
@@ -155,8 +155,11 @@ void kernel_describe(struct kernel *kernel, const struct request *request, int f
         kernel_set_reason(kernel, wanted ? "it ran before its analysis was done"
                                          : "it has too few threads to fill even one GPU");
     kernel->skips = wanted ? 0 : SKIPS_MAX;
-    memory_move(memory_plan_home(NULL));
-    coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
-                                     .skips = kernel->skips},
-                      NULL, 0, -1);
+    struct error lack;
+    if (memory_fetch(NULL, NULL, &lack) < 0)
+        coordinator_refuse(kernel->symbol, kernel->reason, &lack);
+    else
+        coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
+                                         .skips = kernel->skips},
+                          NULL, 0, -1);
 }

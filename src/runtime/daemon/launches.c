@@ -1,6 +1,8 @@
 #include "runtime/daemon/launches.h"
 
 #include "runtime/cuda/driver.h"
+#include "runtime/daemon/backing.h"
+#include "runtime/daemon/host.h"
 #include "runtime/daemon/inspector.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
@@ -49,11 +51,7 @@ static struct plan *make_plan(const struct split *split)
     if (plan)
         return plan;
     /* Its strides clash with earlier ones. split_make has checked that it works from home. */
-    struct demand home = {0};
-    VEC_EACH (claim, split->demand.claims)
-        demand_home(&home, claim->allocation);
-    memory_move(memory_plan_home(&home));
-    demand_clear(&home);
+    memory_simplify(&split->demand);
     return plan_make(&split->demand, NULL);
 }
 
@@ -77,6 +75,7 @@ int launches_repeat(uint32_t number)
         return -1;
     struct slot *slot = &slots[number];
     struct command command = {COMMAND_REPEAT};
+    host_yield(&slot->split->demand);
     unsigned way = 0;
     while (way < PLANS_PER_SLOT && !(slot->known[way].plan && plan_fits(slot->known[way].plan)))
         way++;
@@ -92,7 +91,8 @@ int launches_repeat(uint32_t number)
     coordinator.unfinished = true;
     plan_commit(slot->known[way].plan, &coordinator.directory);
     coordinator.printed |= slot->kernel->signature->prints;
-    report_moved(slot->known[way].plan->bytes + slot->split->contests.bytes);
+    report_moved(slot->known[way].plan->bytes + slot->split->contests.bytes,
+                 slot->known[way].plan->host_bytes);
     if (!policy_book(&coordinator.policy, slot->gain, slot->known[way].cost))
         coordinator_revoke();
     return 0;
@@ -100,8 +100,10 @@ int launches_repeat(uint32_t number)
 
 void launches_recheck(uint32_t number)
 {
-    bool holds =
-        number < LAUNCH_SLOTS && slots[number].split && evidence_holds(&slots[number].evidence);
+    const struct slot *slot = number < LAUNCH_SLOTS && slots[number].split ? &slots[number] : NULL;
+    if (slot)
+        host_yield(&slot->split->demand);
+    bool holds = slot && evidence_holds(&slot->evidence);
     coordinator_reply((struct reply){holds ? REPLY_SPLIT : REPLY_DONE}, NULL, 0, -1);
     if (holds)
         launches_repeat(number);
@@ -114,7 +116,7 @@ static bool is_prepared(const struct kernel *kernel, const struct command *comma
            (!command->merges || (kernel->merges && command->twin_bytes <= kernel->twin_bytes));
 }
 
-/* Has the ranks compile and allocate what they lack. One refusal keeps the launch at home. */
+/* Has the ranks compile the kernel, if need be. One refusal keeps the launch at home. */
 static int prepare(struct kernel *kernel, const struct launch *launch, const struct split *split,
                    struct error *error)
 {
@@ -125,12 +127,8 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
                               split->contests.all.count != 0,
                               split->contests.twin_bytes,
                               kernel->print_buffer};
-    chunk_list chunks = {0};
-    memory_claim_chunks(&split->uses, &chunks);
-    if (!chunks.count && is_prepared(kernel, &command))
+    if (is_prepared(kernel, &command))
         return 0;
-
-    COMMAND_PART(command, PART_CHUNKS, chunks);
     if (!kernel->loaded) {
         command.parts[PART_SYMBOL].data = kernel->symbol;
         command.parts[PART_SYMBOL].size = strlen(kernel->symbol) + 1;
@@ -148,10 +146,8 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
         kernel->shared_bytes = launch->shared_bytes;
     } else {
         kernel->always_home = vote.result != CUDA_ERROR_OUT_OF_MEMORY;
-        memory_release(&chunks);
         fail(error, "rank %u could not prepare for it: %s", vote.rank, driver_error(vote.result));
     }
-    VEC_FREE(chunks);
     return vote.result == CUDA_SUCCESS ? 0 : -1;
 }
 
@@ -161,28 +157,25 @@ static struct split_request request_for(const struct kernel *kernel, const struc
                                   coordinator.ranks, coordinator.settings.exact_sums};
 }
 
-/* What must move before the whole launch can run at home. `confined` is as in a reply. */
-static struct plan *plan_at_home(const struct kernel *kernel, const struct launch *launch,
-                                 bool *confined)
+/* What the whole launch touches at home. NULL stands for everything. */
+static struct split *at_home(const struct kernel *kernel, const struct launch *launch)
 {
     struct split_request request = request_for(kernel, launch);
-    struct split *whole = coordinator.directory.spread ? split_whole(&request, NULL) : NULL;
-    struct plan *plan = memory_plan_home(whole ? &whole->demand : NULL);
-    *confined = whole != NULL;
-    split_destroy(whole);
-    return plan;
+    return coordinator.directory.spread || host_is_eager() ? split_whole(&request, NULL) : NULL;
 }
 
 static int weigh(const struct kernel *kernel, const struct launch *launch,
                  const struct split *split, double gain, unsigned *skips, struct error *error)
 {
-    if (coordinator.settings.split == SPLIT_ALWAYS)
+    if (coordinator_must_split())
         return 0;
+    host_yield(&split->demand);
     struct plan *plan = plan_make(&split->demand, error);
     if (!plan)
         return -1;
-    bool confined;
-    struct plan *home = plan_at_home(kernel, launch, &confined);
+    struct split *whole = at_home(kernel, launch);
+    struct plan *home = memory_plan_home(whole ? &whole->demand : NULL);
+    split_destroy(whole);
     double cost = policy_cost(&coordinator.machine, plan) + (kernel->loaded ? 0 : COMPILE_COST);
     double home_cost = policy_cost(&coordinator.machine, home) + SWITCH_COST;
     plan_destroy(plan);
@@ -196,11 +189,17 @@ static int weigh(const struct kernel *kernel, const struct launch *launch,
 static void refuse(struct kernel *kernel, const struct launch *launch, unsigned skips,
                    const char *reason)
 {
-    struct reply reply = {kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME, .skips = skips};
+    struct split *whole = at_home(kernel, launch);
+    struct error lack;
     kernel_set_reason(kernel, reason);
     kernel->skips = skips;
-    memory_move(plan_at_home(kernel, launch, &reply.confined));
-    coordinator_reply(reply, NULL, 0, -1);
+    if (memory_fetch(whole ? &whole->demand : NULL, NULL, &lack) < 0)
+        coordinator_refuse(kernel->symbol, reason, &lack);
+    else
+        coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
+                                         .skips = skips, .confined = whole != NULL},
+                          NULL, 0, -1);
+    split_destroy(whole);
 }
 
 void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *launch)
@@ -211,7 +210,7 @@ void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *l
     double gain = split ? policy_gain(&coordinator.machine, split, launch_threads(launch)) : 0;
     unsigned skips = coordinator.settings.split == SPLIT_AUTO ? kernel_more_skips(kernel) : 0;
     if (!split || weigh(kernel, launch, split, gain, &skips, &error) < 0 ||
-        prepare(kernel, launch, split, &error) < 0) {
+        prepare(kernel, launch, split, &error) < 0 || backing_provide(&split->uses, &error) < 0) {
         split_destroy(split);
         VEC_FREE(evidence.witnesses);
         refuse(kernel, launch, skips, error.text);

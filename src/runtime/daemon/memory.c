@@ -2,82 +2,46 @@
 
 #include <unistd.h>
 
+#include "runtime/cuda/driver.h"
+#include "runtime/daemon/backing.h"
+#include "runtime/daemon/host.h"
 #include "runtime/daemon/report.h"
-#include "runtime/rank/chunks.h"
-#include "runtime/rank/device.h"
-
-static struct rankset backers[HEAP_CHUNKS];
-static uint32_t chunks_used; /* none from here on is backed */
-
-void memory_release(const chunk_list *chunks)
-{
-    if (!chunks->count)
-        return;
-    VEC_EACH (entry, *chunks) {
-        if (entry->rank == HOME)
-            coordinator_reply((struct reply){REPLY_UNMAP, .address = chunk_start(entry->chunk)},
-                              NULL, 0, -1);
-        rankset_remove(&backers[entry->chunk], entry->rank);
-    }
-    struct command command = {COMMAND_RELEASE};
-    COMMAND_PART(command, PART_CHUNKS, *chunks);
-    executor_command(&command);
-}
-
-/* Releases the chunks from `first` to `last` that hold no allocation. */
-static void release_unused(uint32_t first, uint32_t last)
-{
-    chunk_list chunks = {0};
-    for (uint32_t chunk = first; chunk <= last; chunk++) {
-        if (directory_overlaps(&coordinator.directory, chunk_start(chunk), chunk_start(chunk + 1)))
-            continue;
-        RANKSET_EACH (rank, &backers[chunk])
-            VEC_PUSH(chunks, (struct rank_chunk){rank, chunk});
-    }
-    memory_release(&chunks);
-    VEC_FREE(chunks);
-}
 
 static void discard(struct allocation *allocation)
 {
-    uint32_t first = chunk_of(allocation->start), last = chunk_of(allocation->end - 1);
+    uint64_t start = allocation->start, end = allocation->end;
+    host_forget(allocation);
     directory_free(&coordinator.directory, allocation);
-    /* The first chunk stays, so that a loop of small allocations costs no mapping. */
-    release_unused(first ? first : 1, last);
+    backing_release(start, end);
 }
 
-static bool back_home(uint32_t chunk)
+struct allocation *memory_allocate(uint64_t size, bool managed, bool may_roam)
 {
-    if (rankset_has(&backers[chunk], HOME))
-        return true;
-    int fd = chunk_back(chunk) == CUDA_SUCCESS ? chunk_export(chunk) : -1;
-    if (fd < 0) {
-        chunk_unback(chunk);
-        return false;
-    }
-    rankset_add(&backers[chunk], HOME);
-    chunks_used = chunk < chunks_used ? chunks_used : chunk + 1;
-    coordinator_reply((struct reply){REPLY_MAP, .address = chunk_start(chunk)}, NULL, 0, fd);
-    close(fd);
-    return true;
-}
-
-uint64_t memory_allocate(uint64_t size)
-{
-    size_t total = 0;
-    cuda.cuDeviceTotalMem(&total, device.id);
+    struct directory *directory = &coordinator.directory;
     struct allocation *allocation =
-        size <= total ? directory_allocate(&coordinator.directory, size) : NULL;
+        directory_allocate(directory, size, managed ? getpagesize() : 1);
     if (!allocation)
-        return 0;
-    for (uint32_t chunk = chunk_of(allocation->start); chunk_start(chunk) < allocation->end;
-         chunk++) {
-        if (!back_home(chunk)) {
-            discard(allocation);
-            return 0;
-        }
+        return NULL;
+    bool at_home = backing_at_home(allocation);
+    if (!at_home && (!may_roam || backing_balance(true) < 0)) {
+        discard(allocation);
+        return NULL;
     }
-    return allocation->start;
+    coordinator.tight |= !at_home;
+    if (managed || !at_home) {
+        struct layout *zeros = layout_held_by(ZEROS, allocation->start, allocation->end);
+        directory_set_layout(directory, allocation, zeros);
+        layout_release(zeros);
+    }
+    return allocation;
+}
+
+static void note_calm(void)
+{
+    if (coordinator.directory.spread)
+        return;
+    policy_end_spell(&coordinator.policy);
+    coordinator.tight = false;
 }
 
 void memory_free(uint64_t address)
@@ -86,18 +50,19 @@ void memory_free(uint64_t address)
     struct allocation *allocation = directory_find(&coordinator.directory, address);
     if (allocation)
         discard(allocation);
-    if (!coordinator.directory.spread)
-        policy_end_spell(&coordinator.policy);
+    note_calm();
 }
 
 void memory_reset(void)
 {
     coordinator_wait();
+    VEC_EACH (allocation, coordinator.directory.allocations)
+        host_forget(*allocation);
     directory_clear(&coordinator.directory);
-    release_unused(0, chunks_used ? chunks_used - 1 : 0);
-    chunks_used = 0;
+    backing_release_all();
     coordinator.policy = (struct policy){0};
     coordinator.fault = CUDA_SUCCESS;
+    coordinator.tight = false;
     struct vote vote = executor_command(&(struct command){COMMAND_RESET});
     if (vote.result != CUDA_SUCCESS) {
         log_line("rank %u cannot recover, so the rest of the job runs on one GPU: %s", vote.rank,
@@ -106,18 +71,26 @@ void memory_reset(void)
     }
 }
 
-void memory_claim_chunks(const use_list *uses, chunk_list *chunks)
+static struct demand everything(void)
 {
-    VEC_EACH (use, *uses) {
-        uint32_t last = chunk_of(region_end(use->region) - 1);
-        for (uint32_t chunk = chunk_of(use->region.start); chunk <= last && chunk < chunks_used;
-             chunk++) {
-            if (rankset_has(&backers[chunk], HOME) && !rankset_has(&backers[chunk], use->rank)) {
-                VEC_PUSH(*chunks, (struct rank_chunk){use->rank, chunk});
-                rankset_add(&backers[chunk], use->rank);
-            }
-        }
+    struct demand demand = {0};
+    if (coordinator.directory.spread) {
+        VEC_EACH (allocation, coordinator.directory.allocations)
+            demand_all(&demand, *allocation, HOME);
     }
+    return demand;
+}
+
+/* Without strides, a demand of home can always be planned. */
+static struct demand coarsen(const struct demand *demand)
+{
+    struct demand coarse = {0};
+    VEC_EACH (claim, demand->claims) {
+        VEC_EACH (use, claim->uses)
+            demand_add(&coarse, &coordinator.directory,
+                       (struct use){region_hull(use->region), use->kind, HOME});
+    }
+    return coarse;
 }
 
 struct plan *memory_plan_home(const struct demand *demand)
@@ -125,14 +98,55 @@ struct plan *memory_plan_home(const struct demand *demand)
     struct plan *plan = demand ? plan_make(demand, NULL) : NULL;
     if (plan)
         return plan;
-    struct demand everything = {0};
-    if (coordinator.directory.spread) {
-        VEC_EACH (allocation, coordinator.directory.allocations)
-            demand_home(&everything, *allocation);
-    }
-    plan = plan_make(&everything, NULL);
-    demand_clear(&everything);
+    struct demand other = demand ? coarsen(demand) : everything();
+    plan = plan_make(&other, NULL);
+    demand_clear(&other);
     return plan;
+}
+
+static int provide(const struct demand *demand, const struct region *target, struct error *error)
+{
+    use_list uses = {0};
+    VEC_EACH (claim, demand->claims) {
+        VEC_EACH (use, claim->uses)
+            VEC_PUSH(uses, *use);
+    }
+    if (target)
+        VEC_PUSH(uses, (struct use){*target, TOUCH_OVERWRITE, HOME});
+    int status = backing_provide(&uses, error);
+    VEC_FREE(uses);
+    return status;
+}
+
+int memory_fetch(const struct demand *demand, const struct region *target, struct error *error)
+{
+    if (!demand)
+        host_collect_all();
+    struct demand all = demand ? (struct demand){0} : everything();
+    demand = demand ? demand : &all;
+    int status = coordinator.tight ? provide(demand, target, error) : 0;
+    if (status == 0) {
+        host_yield(demand);
+        if (target)
+            host_yield_region(*target);
+        struct plan *plan = memory_plan_home(demand);
+        bool was_in_spell = coordinator.policy.in_spell;
+        policy_book(&coordinator.policy, 0, policy_cost(&coordinator.machine, plan));
+        memory_move(plan);
+        note_calm();
+        if (was_in_spell && !coordinator.policy.in_spell)
+            coordinator_revoke();
+    }
+    demand_clear(&all);
+    return status;
+}
+
+void memory_overwritten(struct region region)
+{
+    struct demand demand = {0};
+    demand_add(&demand, &coordinator.directory, (struct use){region, TOUCH_OVERWRITE, HOME});
+    memory_fetch(&demand, NULL, NULL);
+    demand_clear(&demand);
 }
 
 void memory_move(struct plan *plan)
@@ -142,23 +156,19 @@ void memory_move(struct plan *plan)
         COMMAND_PART(command, PART_TRANSFERS, plan->transfers);
         executor_command(&command);
         coordinator.unfinished = true;
-        report_moved(plan->bytes);
+        report_moved(plan->bytes, plan->host_bytes);
     }
     plan_commit(plan, &coordinator.directory);
-    bool was_in_spell = coordinator.policy.in_spell;
-    policy_book(&coordinator.policy, 0, policy_cost(&coordinator.machine, plan));
-    if (!coordinator.directory.spread)
-        policy_end_spell(&coordinator.policy);
-    if (was_in_spell && !coordinator.policy.in_spell)
-        coordinator_revoke();
     plan_destroy(plan);
     coordinator_wait();
 }
 
-void memory_use_at_home(struct region region, enum touch_kind kind)
+void memory_simplify(const struct demand *demand)
 {
-    struct demand demand = {0};
-    demand_add(&demand, &coordinator.directory, (struct use){region, kind, HOME});
-    memory_move(memory_plan_home(&demand));
-    demand_clear(&demand);
+    struct demand whole = {0};
+    VEC_EACH (claim, demand->claims)
+        demand_all(&whole, claim->allocation, coordinator.tight ? HOST : HOME);
+    host_yield(&whole);
+    memory_move(plan_make(&whole, NULL));
+    demand_clear(&whole);
 }

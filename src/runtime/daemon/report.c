@@ -15,7 +15,9 @@ char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status
 static struct {
     const char *path;
     FILE *file;
-    uint64_t moved;
+    uint64_t between_ranks, with_host;
+    const char *paging;
+    struct predictor_counts faults;
     json_t *kernels, *by_symbol;
 } report;
 
@@ -35,9 +37,26 @@ int report_start(const char *path, struct error *error)
     return 0;
 }
 
-void report_moved(uint64_t bytes)
+void report_moved(uint64_t between_ranks, uint64_t with_host)
 {
-    report.moved += bytes;
+    report.between_ranks += between_ranks;
+    report.with_host += with_host;
+}
+
+void report_paging(const char *name)
+{
+    report.paging = name;
+}
+
+struct predictor_counts *report_faults(void)
+{
+    return &report.faults;
+}
+
+char *report_name(const char *symbol)
+{
+    char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
+    return name ? name : xstrdup(symbol);
 }
 
 /* JSON is UTF-8, which a file name in a reason need not be. */
@@ -56,8 +75,8 @@ static json_t *text_of(const char *text)
 
 static json_t *add_entry(const char *symbol)
 {
-    char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
-    json_t *entry = json_pack("{so si si sn}", "name", text_of(name ? name : symbol), "launches", 0,
+    char *name = report_name(symbol);
+    json_t *entry = json_pack("{so si si sn}", "name", text_of(name), "launches", 0,
                               "split_launches", 0, "reason");
     free(name);
     json_object_set_nocheck(report.by_symbol, symbol, entry);
@@ -82,11 +101,23 @@ void report_kernel(const char *symbol, uint64_t launches, uint64_t split, const 
         json_object_set_new(entry, "reason", text_of(reason ? reason : "it was not launched"));
 }
 
+static json_t *managed_entry(void)
+{
+    if (!report.paging)
+        return json_null();
+    return json_pack("{ss sI sI sI}", "paging", report.paging, "faults",
+                     (json_int_t)report.faults.faults, "bytes_prefetched",
+                     (json_int_t)report.faults.prefetched_bytes, "bytes_prefetched_in_vain",
+                     (json_int_t)report.faults.bytes_in_vain);
+}
+
 int report_finish(unsigned ranks, bool cpu_device, struct error *error)
 {
-    json_t *json = json_pack("{si si ss s{sI} so}", "format", REPORT_FORMAT, "ranks", (int)ranks,
-                             "device", cpu_device ? "cpu" : "cuda", "bytes", "between_ranks",
-                             (json_int_t)report.moved, "kernels", report.kernels);
+    json_t *json =
+        json_pack("{si si ss s{sI sI} so so}", "format", REPORT_FORMAT, "ranks", (int)ranks,
+                  "device", cpu_device ? "cpu" : "cuda", "bytes", "between_ranks",
+                  (json_int_t)report.between_ranks, "with_host", (json_int_t)report.with_host,
+                  "managed", managed_entry(), "kernels", report.kernels);
     int status = 0;
     if (report.file) {
         /* A pipe or a terminal cannot be truncated, and need not be. */

@@ -6,13 +6,14 @@
 
 #include "runtime/channel/channel.h"
 #include "runtime/daemon/coordinator.h"
+#include "runtime/daemon/faults.h"
 #include "runtime/daemon/session.h"
 #include "runtime/transport/backoff.h"
 
 /* The supervisor connects as soon as it can, unless it was killed. */
 enum { SUPERVISOR_MILLISECONDS = 60000 };
 
-enum { PROGRAM, LISTENER, SUPERVISOR, WATCHED };
+enum { PROGRAM, LISTENER, SUPERVISOR, FAULTS, WATCHED };
 
 static int accept_supervisor(int listener)
 {
@@ -31,6 +32,7 @@ static void await(struct pollfd *watched)
     struct timespec pause = {0};
     while (ppoll(watched, WATCHED, coordinator.program < 0 ? NULL : &pause, NULL) <= 0) {
         transport_progress();
+        faults_watch();
         pause = backoff_next(&backoff, BACKOFF_IDLE);
     }
 }
@@ -40,7 +42,8 @@ static void serve(int listener, int supervisor)
     for (;;) {
         struct pollfd watched[WATCHED] = {[PROGRAM] = {coordinator.program, POLLIN},
                                           [LISTENER] = {listener, POLLIN},
-                                          [SUPERVISOR] = {supervisor, POLLIN}};
+                                          [SUPERVISOR] = {supervisor, POLLIN},
+                                          [FAULTS] = {faults_descriptor(), POLLIN}};
         await(watched);
         /* The last words of a program that has ended come before the next program or the end. */
         bool ended = watched[PROGRAM].revents & POLLHUP;
@@ -53,6 +56,8 @@ static void serve(int listener, int supervisor)
         }
         if (watched[PROGRAM].revents)
             session_serve(ended);
+        if (!ended && watched[FAULTS].revents)
+            faults_serve();
     }
 }
 

@@ -5,6 +5,10 @@
 #include <unistd.h>
 
 #include "runtime/channel/channel.h"
+#include "runtime/cuda/heap.h"
+#include "runtime/daemon/backing.h"
+#include "runtime/daemon/faults.h"
+#include "runtime/daemon/host.h"
 #include "runtime/daemon/launches.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/rank/device.h"
@@ -16,7 +20,8 @@ static void welcome(int channel, int board)
                               .cpu_device = coordinator.cards->cpu_device,
                               .splits = !coordinator.never_splits,
                               .arch = coordinator.cards->arch,
-                              .heap_start = device.heap_start};
+                              .heap_start = device.heap_start,
+                              .chunk_size = chunk_size};
     memcpy(welcome.uuid.bytes, coordinator.cards->uuid, sizeof welcome.uuid.bytes);
     channel_send(channel, &welcome, sizeof welcome, device.driver_path,
                  strlen(device.driver_path) + 1, board);
@@ -58,27 +63,78 @@ void session_end(void)
     close(coordinator.program);
     coordinator.program = -1;
     reset();
+    faults_forget();
+    host_stop_paging();
     kernels_finish();
     munmap(coordinator.board, sizeof *coordinator.board);
     coordinator.board = NULL;
 }
 
-/* The requests that are answered with REPLY_DONE. Returns -1 for any other. */
+static void start_paging(int link)
+{
+    struct error error;
+    struct reply reply = {REPLY_DONE};
+    if (host_start_paging(dup(link), coordinator.module, &error) < 0) {
+        log_line("%s", error.text);
+        reply.type = REPLY_REFUSED;
+    } else {
+        reply.eager = !pager_serves_faults(host_pager());
+    }
+    coordinator_reply(reply, NULL, 0, -1);
+}
+
+static void allocate(const struct request *request)
+{
+    bool managed = request->type == REQUEST_ALLOCATE_MANAGED;
+    launches_forget();
+    struct allocation *allocation =
+        memory_allocate(request->region.length, managed, request->may_roam);
+    struct reply reply = {REPLY_DONE};
+    struct error error;
+    int view = allocation && managed ? host_manage(allocation, &reply.offset, &error) : -1;
+    if (allocation && managed && view < 0) {
+        log_line("cannot make managed memory: %s", error.text);
+        memory_free(allocation->start);
+    } else if (allocation) {
+        reply.address = allocation->start;
+        reply.size = allocation->end - allocation->start;
+    }
+    coordinator_reply(reply, NULL, 0, view);
+    if (view >= 0)
+        close(view);
+}
+
+/* The old bytes of a target are needed only where they lie between its rows. */
+static int prepare_copy(const struct request *request, struct error *lack)
+{
+    struct demand demand = {0};
+    struct region target = request->region;
+    if (request->source.length)
+        demand_add(&demand, &coordinator.directory,
+                   (struct use){request->source, TOUCH_READ, HOME});
+    if (target.count > 1)
+        demand_add(&demand, &coordinator.directory, (struct use){target, TOUCH_WRITE, HOME});
+    int status = memory_fetch(&demand, target.count == 1 ? &target : NULL, lack);
+    demand_clear(&demand);
+    return status;
+}
+
+/* The requests that are answered with REPLY_DONE or REPLY_REFUSED. Returns -1 for any other. */
 static int serve_memory(const struct request *request)
 {
-    struct reply reply = {REPLY_DONE};
+    const struct kernel *kernel = NULL;
+    struct error lack;
+    int status = 0;
     switch (request->type) {
     case REQUEST_WAIT:
         coordinator_wait();
         break;
-    case REQUEST_READ:
-        memory_use_at_home(request->region, TOUCH_READ);
-        break;
-    case REQUEST_WRITE:
-        memory_use_at_home(request->region, TOUCH_WRITE);
+    case REQUEST_COPY:
+        status = prepare_copy(request, &lack);
         break;
     case REQUEST_GATHER:
-        memory_move(memory_plan_home(NULL));
+        kernel = kernels_get(request->kernel);
+        status = memory_fetch(NULL, NULL, &lack);
         break;
     case REQUEST_FREE:
         launches_forget();
@@ -87,15 +143,51 @@ static int serve_memory(const struct request *request)
     case REQUEST_RESET:
         reset();
         break;
-    case REQUEST_ALLOCATE:
-        launches_forget();
-        reply.address = memory_allocate(request->region.length);
+    case REQUEST_RESUME:
+        faults_set_quiet(false);
         break;
     default:
         return -1;
     }
-    coordinator_reply(reply, NULL, 0, -1);
+    if (status < 0)
+        coordinator_refuse(kernel ? kernel->symbol : NULL, kernel ? kernel->reason : NULL, &lack);
+    else
+        coordinator_reply((struct reply){REPLY_DONE}, NULL, 0, -1);
     return 0;
+}
+
+static int serve_heap(const struct request *request, int fd)
+{
+    struct room room;
+    switch (request->type) {
+    case REQUEST_OVERWRITTEN:
+        memory_overwritten(request->region);
+        return 0;
+    case REQUEST_QUIET:
+        faults_set_quiet(true);
+        return 0;
+    case REQUEST_PREFETCH:
+    case REQUEST_PREFER_HOST:
+        faults_hint(request->region, request->type == REQUEST_PREFER_HOST);
+        return 0;
+    case REQUEST_PAGING:
+        if (host_pager() || fd < 0)
+            return -1;
+        start_paging(fd);
+        return 0;
+    case REQUEST_ALLOCATE:
+    case REQUEST_ALLOCATE_MANAGED:
+        if (request->type == REQUEST_ALLOCATE_MANAGED && !host_pager())
+            return -1;
+        allocate(request);
+        return 0;
+    case REQUEST_ROOM:
+        room = backing_room(request->may_roam);
+        coordinator_reply((struct reply){REPLY_DONE}, &room, sizeof room, -1);
+        return 0;
+    default:
+        return serve_memory(request);
+    }
 }
 
 static int serve(struct request *request, const char *payload, size_t size, int fd)
@@ -115,9 +207,6 @@ static int serve(struct request *request, const char *payload, size_t size, int 
     case REQUEST_RECHECK:
         launches_recheck(request->slot);
         return 0;
-    case REQUEST_OVERWRITTEN:
-        memory_use_at_home(request->region, TOUCH_OVERWRITE);
-        return 0;
     case REQUEST_DESCRIBE:
         if (!kernel)
             return -1;
@@ -131,7 +220,7 @@ static int serve(struct request *request, const char *payload, size_t size, int 
         launches_offer(kernel, request->slot, &request->launch);
         return 0;
     default:
-        return serve_memory(request);
+        return serve_heap(request, fd);
     }
 }
 

@@ -56,7 +56,7 @@ static int daemons_failed(int status)
 {
     if (WIFSIGNALED(status))
         log_line("the job's daemons were killed: %s", strsignal(WTERMSIG(status)));
-    else if (WEXITSTATUS(status) != JOB_FAILURE_TOLD)
+    else if (WEXITSTATUS(status) && WEXITSTATUS(status) != JOB_FAILURE_TOLD)
         log_line("the job's daemons failed with status %d", WEXITSTATUS(status));
     return 1;
 }

@@ -112,7 +112,7 @@ static int find_in_claim(struct contests *contests, struct claim *claim, bool ex
     }
     size_t first = contests->all.count;
     struct finder finder = {{count, visit}, contests, claim, exact_sums};
-    struct layout *home = layout_at_home(claim->allocation->start, claim->allocation->end);
+    struct layout *home = layout_held_by(HOME, claim->allocation->start, claim->allocation->end);
     int status = sweep(home, &writes, &finder.sweeper, error);
     layout_release(home);
     VEC_FREE(writes);

@@ -39,21 +39,23 @@ static size_t first_fit(struct directory *directory, uint64_t span, uint64_t ali
     return count;
 }
 
-struct allocation *directory_allocate(struct directory *directory, uint64_t size)
+struct allocation *directory_allocate(struct directory *directory, uint64_t size, uint64_t unit)
 {
     if (size > directory->end - directory->start)
         return NULL;
     uint64_t padding = size / 16 < PADDING_MAX ? size / 16 : PADDING_MAX;
-    uint64_t span = align_up(size + padding + SMALL_ALIGNMENT, SMALL_ALIGNMENT);
-    uint64_t alignment = size >= 8 * LARGE_ALIGNMENT ? LARGE_ALIGNMENT : SMALL_ALIGNMENT;
+    unit = unit > SMALL_ALIGNMENT ? unit : SMALL_ALIGNMENT;
+    uint64_t span = align_up(size + padding + SMALL_ALIGNMENT, unit);
+    uint64_t alignment = size >= 8 * LARGE_ALIGNMENT ? LARGE_ALIGNMENT : unit;
     size_t index = first_fit(directory, span, alignment);
     uint64_t start = align_up(gap_start(directory, index), alignment);
     if (start + span > directory->end)
         return NULL;
 
     struct allocation *allocation = xcalloc(1, sizeof *allocation);
-    *allocation = (struct allocation){start, size, start + span,
-                                      layout_at_home(start, start + span), ++directory->versions};
+    *allocation =
+        (struct allocation){start, size, start + span, layout_held_by(HOME, start, start + span),
+                            ++directory->versions};
     VEC_PUSH(directory->allocations, NULL);
     struct allocation **slot = &directory->allocations.at[index];
     memmove(slot + 1, slot, (directory->allocations.count - 1 - index) * sizeof *slot);

@@ -8,7 +8,8 @@ struct allocation {
     /* After the padding. It is tracked too, since programs that overrun a little are common. */
     uint64_t end;
     struct layout *layout;
-    uint64_t version; /* changes with each planned write, and is never given out twice */
+    uint64_t version;       /* changes with each planned write, and is never given out twice */
+    struct host_copy *host; /* the daemon's, or NULL */
 };
 
 struct directory {
@@ -19,8 +20,11 @@ struct directory {
     uint64_t versions;
 };
 
-/* A new allocation is at home. Returns NULL if the heap has no room. */
-struct allocation *directory_allocate(struct directory *directory, uint64_t size);
+/*
+ * A new allocation is at home, and its start and end are multiples of `unit`, a power of two.
+ * Returns NULL if the heap has no room.
+ */
+struct allocation *directory_allocate(struct directory *directory, uint64_t size, uint64_t unit);
 void directory_free(struct directory *directory, struct allocation *allocation);
 void directory_clear(struct directory *directory);
 

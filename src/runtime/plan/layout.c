@@ -7,10 +7,12 @@ struct layout *layout_create(void)
     return layout_retain(xcalloc(1, sizeof(struct layout)));
 }
 
-struct layout *layout_at_home(uint64_t start, uint64_t end)
+struct layout *layout_held_by(unsigned holder, uint64_t start, uint64_t end)
 {
+    struct rankset holders = {0};
+    rankset_add(&holders, holder);
     struct layout *layout = layout_create();
-    layout_append_span(layout, start, end, &only_home);
+    layout_append_span(layout, start, end, &holders);
     return layout;
 }
 

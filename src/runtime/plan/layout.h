@@ -27,7 +27,7 @@ struct layout {
 
 /* Both return a layout with one reference. The first is built by the functions below. */
 struct layout *layout_create(void);
-struct layout *layout_at_home(uint64_t start, uint64_t end);
+struct layout *layout_held_by(unsigned holder, uint64_t start, uint64_t end);
 
 void layout_append_span(struct layout *layout, uint64_t start, uint64_t end,
                         const struct rankset *holders);

@@ -6,7 +6,7 @@ struct overlay {
     struct sweeper sweeper;
     struct layout *after;
     transfer_list *transfers;
-    struct tally needers, writers, mergers;
+    struct tally needers, writers, mergers, droppers;
     int fresh; /* how many of the mergers' uses are MERGER_OF_FRESH */
     VEC(struct piece) pattern;
 };
@@ -14,7 +14,9 @@ struct overlay {
 static void count(struct sweeper *sweeper, const struct use *use, int change)
 {
     struct overlay *overlay = (struct overlay *)sweeper;
-    if (use->kind != TOUCH_OVERWRITE)
+    if (use->drops)
+        tally_change(&overlay->droppers, use->rank, change);
+    else if (use->kind != TOUCH_OVERWRITE)
         tally_change(&overlay->needers, use->rank, change);
     if (use->kind != TOUCH_READ)
         tally_change(&overlay->writers, use->rank, change);
@@ -27,8 +29,11 @@ static void count(struct sweeper *sweeper, const struct use *use, int change)
 /* Ranks are numbered node by node, so the nearest holder tends to be on the same node. */
 static unsigned nearest_holder(const struct rankset *holders, int rank)
 {
+    if (rankset_has(holders, ZEROS))
+        return ZEROS;
+    rank = rank == HOST ? HOME : rank;
     int below = rankset_previous(holders, rank), above = rankset_next(holders, rank);
-    return below < 0 || (above >= 0 && above - rank < rank - below) ? above : below;
+    return below < 0 || (above >= 0 && above < HOST && above - rank < rank - below) ? above : below;
 }
 
 static void add_transfers(struct overlay *overlay, const struct cell *cell, unsigned to)
@@ -68,6 +73,13 @@ static int settle(struct sweeper *sweeper, const struct cell *cell, struct error
     RANKSET_EACH (rank, &lacking) {
         add_transfers(overlay, cell, rank);
         rankset_add(&next, rank);
+    }
+    if (overlay->droppers.members) {
+        next = rankset_without(&next, &overlay->droppers.ranks);
+        if (rankset_next(&next, 0) < 0) {
+            add_transfers(overlay, cell, HOST);
+            rankset_add(&next, HOST);
+        }
     }
     record(overlay, cell, keepers->members ? &keepers->ranks : &next);
     return 0;

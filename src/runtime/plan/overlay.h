@@ -7,8 +7,8 @@
 /*
  * Returns the layout after `uses`, and appends the transfers that must come before them. The parts
  * of a use outside the layout are ignored. Fails if two ranks may write a byte that has no merger,
- * or if strides combine to a pattern that is too fine to track. Uses of home without strides never
- * fail.
+ * or if strides combine to a pattern that is too fine to track. One holder's uses without strides
+ * never fail.
  */
 struct layout *overlay(const struct layout *before, const use_list *uses, transfer_list *transfers,
                        struct error *error);

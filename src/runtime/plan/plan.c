@@ -27,11 +27,11 @@ void demand_add(struct demand *demand, const struct directory *directory, struct
         claim(demand, directory->allocations.at[i], use);
 }
 
-void demand_home(struct demand *demand, struct allocation *allocation)
+void demand_all(struct demand *demand, struct allocation *allocation, unsigned holder)
 {
     struct region all = region_span(allocation->start, allocation->end - allocation->start);
     if (!layout_is_home(allocation->layout))
-        claim(demand, allocation, (struct use){all, TOUCH_WRITE, HOME});
+        claim(demand, allocation, (struct use){all, TOUCH_WRITE, holder});
 }
 
 void demand_clear(struct demand *demand)
@@ -47,7 +47,8 @@ int demand_check(const struct demand *demand, struct error *error)
     int status = 0;
     for (size_t i = 0; i < demand->claims.count && status == 0; i++) {
         const struct claim *claim = &demand->claims.at[i];
-        struct layout *home = layout_at_home(claim->allocation->start, claim->allocation->end);
+        struct layout *home =
+            layout_held_by(HOME, claim->allocation->start, claim->allocation->end);
         struct layout *after = overlay(home, &claim->uses, &transfers, error);
         status = after ? 0 : -1;
         layout_release(after);
@@ -71,8 +72,10 @@ static int compare_transfers(const void *a, const void *b)
 static bool absorb(struct transfer *last, const struct transfer *next)
 {
     const struct region *a = &last->region, *b = &next->region;
-    if (last->from != next->from || last->to != next->to || a->stride != b->stride ||
-        a->count != b->count || a->start + a->length != b->start)
+    /* The host keeps each allocation in another place. */
+    if (last->from == HOST || last->to == HOST || last->from != next->from ||
+        last->to != next->to || a->stride != b->stride || a->count != b->count ||
+        a->start + a->length != b->start)
         return false;
     last->region = region_rows(a->start, a->length + b->length, a->stride, a->count);
     last->overwritten |= next->overwritten;
@@ -105,8 +108,11 @@ struct plan *plan_make(const struct demand *demand, struct error *error)
                  (struct change){claim->allocation, layout_retain(before), after, claim->writes});
     }
     coalesce(&plan->transfers);
-    VEC_EACH (transfer, plan->transfers)
-        plan->bytes += region_bytes(transfer->region);
+    VEC_EACH (transfer, plan->transfers) {
+        uint64_t bytes = transfer->from == ZEROS ? 0 : region_bytes(transfer->region);
+        plan->bytes += rank_of(transfer->from) != rank_of(transfer->to) ? bytes : 0;
+        plan->host_bytes += transfer->from == HOST || transfer->to == HOST ? bytes : 0;
+    }
     return plan;
 }
 

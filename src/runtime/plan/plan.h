@@ -26,15 +26,15 @@ struct change {
 
 struct plan {
     VEC(struct change) changes;
-    transfer_list transfers; /* by sender, receiver and address */
-    uint64_t bytes;
+    transfer_list transfers;    /* by sender, receiver and address */
+    uint64_t bytes, host_bytes; /* between ranks, and between the host and a GPU */
 };
 
 /* Bytes that belong to no allocation are left out. */
 void demand_add(struct demand *demand, const struct directory *directory, struct use use);
 
-/* Asks for a whole allocation to be at home alone. Planning only such demands never fails. */
-void demand_home(struct demand *demand, struct allocation *allocation);
+/* Asks for a whole allocation to be with one holder alone. Planning such demands never fails. */
+void demand_all(struct demand *demand, struct allocation *allocation, unsigned holder);
 
 void demand_clear(struct demand *demand);
 

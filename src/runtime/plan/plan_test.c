@@ -115,7 +115,7 @@ static unsigned run_random_program(uint64_t seed)
 {
     struct directory directory = {HEAP, 2 * HEAP};
     for (int i = 0; i < ALLOCATIONS; i++)
-        assert_non_null(directory_allocate(&directory, SIZE));
+        assert_non_null(directory_allocate(&directory, SIZE, 1));
     static struct model model;
     model = (struct model){directory.allocations.at[0]->start};
     for (size_t i = 0; i < WINDOW; i++)
@@ -208,7 +208,7 @@ static bool run_random_contests(uint64_t seed)
 {
     static const struct write_style styles[] = {{WRITE_STORE, 1}, {WRITE_ADD, 4}, {WRITE_UMAX, 8}};
     struct directory directory = {HEAP, 2 * HEAP};
-    const struct allocation *allocation = directory_allocate(&directory, 3 * SIZE);
+    const struct allocation *allocation = directory_allocate(&directory, 3 * SIZE, 1);
     use_list uses = {0};
     struct demand demand = {0};
     uint64_t stride = 4 + unit_random(&seed, 12), usual = unit_random(&seed, 3);
@@ -267,7 +267,7 @@ static void a_stencil_on_1024_ranks_settles_to_its_halos(void **state)
     struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
     uint64_t grid[2];
     for (int i = 0; i < 2; i++)
-        grid[i] = directory_allocate(&directory, RANKS_MAX * band + 2 * row)->start;
+        grid[i] = directory_allocate(&directory, RANKS_MAX * band + 2 * row, 1)->start;
     struct demand sweep[2] = {0};
     for (int i = 0; i < 2; i++) {
         for (unsigned rank = 0; rank < RANKS_MAX; rank++) {
@@ -299,7 +299,7 @@ static void a_million_rows_are_a_few_entries(void **state)
 {
     (void)state;
     struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
-    struct allocation *matrix = directory_allocate(&directory, 4096 * 1000000ull);
+    struct allocation *matrix = directory_allocate(&directory, 4096 * 1000000ull, 1);
     struct demand columns = {0}, home = {0};
     for (unsigned rank = 0; rank < 4; rank++) {
         struct region own = region_rows(matrix->start + 1024 * rank, 1024, 4096, 1000000);
@@ -308,7 +308,7 @@ static void a_million_rows_are_a_few_entries(void **state)
     struct plan *plans[3] = {commit(&columns, &directory)};
     assert_in_range(matrix->layout->pieces.count, 4, 12);
     plans[1] = commit(&columns, &directory);
-    demand_home(&home, matrix);
+    demand_all(&home, matrix, HOME);
     plans[2] = commit(&home, &directory);
     for (int i = 0; i < 3; i++) {
         assert_int_equal(plans[i]->bytes, i == 1 ? 0 : 3 * 1024 * 1000000ull);
@@ -324,7 +324,7 @@ static void clashing_strides_are_refused(void **state)
 {
     (void)state;
     struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
-    uint64_t start = directory_allocate(&directory, (uint64_t)1 << 39)->start;
+    uint64_t start = directory_allocate(&directory, (uint64_t)1 << 39, 1)->start;
     struct demand demand = {0};
     for (unsigned rank = 1; rank <= 2; rank++) {
         struct region rows = region_rows(start, 8, 500000 + rank, 1000000);
@@ -341,18 +341,18 @@ static void allocations_are_padded_and_gaps_reused(void **state)
 {
     (void)state;
     struct directory directory = {HEAP, 2 * HEAP};
-    struct allocation *a = directory_allocate(&directory, 1000);
-    struct allocation *b = directory_allocate(&directory, 1);
+    struct allocation *a = directory_allocate(&directory, 1000, 1);
+    struct allocation *b = directory_allocate(&directory, 1, 1);
     uint64_t first = a->start;
     assert_int_equal(b->start % 512, 0);
     assert_true(b->start >= first + 1000 + 512);
     assert_ptr_equal(directory_find(&directory, first + 1000), a);
     assert_null(directory_find(&directory, b->start - 8));
     directory_free(&directory, a);
-    assert_true(directory_allocate(&directory, 5000)->start > b->start);
-    assert_int_equal(directory_allocate(&directory, 900)->start, first);
-    assert_null(directory_allocate(&directory, HEAP));
-    assert_null(directory_allocate(&directory, UINT64_MAX));
+    assert_true(directory_allocate(&directory, 5000, 1)->start > b->start);
+    assert_int_equal(directory_allocate(&directory, 900, 1)->start, first);
+    assert_null(directory_allocate(&directory, HEAP, 1));
+    assert_null(directory_allocate(&directory, UINT64_MAX, 1));
     directory_clear(&directory);
 }
 

@@ -26,9 +26,11 @@ double policy_cost(const struct machine *machine, const struct plan *plan)
         return 0;
     double sent[RANKS_MAX] = {0}, received[RANKS_MAX] = {0}, busiest = 0;
     VEC_EACH (transfer, plan->transfers) {
+        if (transfer->from == ZEROS)
+            continue;
         double bytes = (double)region_bytes(transfer->region);
-        busiest = larger(busiest, sent[transfer->from] += bytes);
-        busiest = larger(busiest, received[transfer->to] += bytes);
+        busiest = larger(busiest, sent[rank_of(transfer->from)] += bytes);
+        busiest = larger(busiest, received[rank_of(transfer->to)] += bytes);
     }
     return EXCHANGE_LATENCY + busiest / machine->link;
 }

@@ -1,11 +1,24 @@
-/* A set of ranks. */
+/* A set of ranks, and of the two other holders of bytes. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
-enum { RANKS_MAX = 1024, RANKSET_WORDS = RANKS_MAX / 64, HOME = 0 };
+enum {
+    HOME = 0,
+    RANKS_MAX = 1024,
+    HOST = RANKS_MAX, /* the memory of rank 0's daemon */
+    ZEROS,            /* holds what has never been written, which each rank can make for itself */
+    HOLDERS,
+    RANKSET_WORDS = (HOLDERS + 63) / 64,
+};
+
+/* The rank through which a holder is reached. */
+static inline unsigned rank_of(unsigned holder)
+{
+    return holder == HOST ? HOME : holder;
+}
 
 struct rankset {
     uint64_t words[RANKSET_WORDS];
@@ -42,7 +55,7 @@ static inline struct rankset rankset_without(const struct rankset *set, const st
 /* The first member that is `rank` or above, or -1. */
 static inline int rankset_next(const struct rankset *set, int rank)
 {
-    for (; rank < RANKS_MAX; rank = (rank | 63) + 1) {
+    for (; rank < HOLDERS; rank = (rank | 63) + 1) {
         uint64_t rest = set->words[rank / 64] >> rank % 64;
         if (rest)
             return rank + __builtin_ctzll(rest);

@@ -21,7 +21,7 @@ void split_destroy(struct split *split)
 static struct region whole_units(struct region region, uint64_t unit)
 {
     if (region.stride % unit)
-        region = region_span(region.start, region_end(region) - region.start);
+        region = region_hull(region);
     uint64_t before = region.start % unit;
     return region_rows(region.start - before, (before + region.length + unit - 1) / unit * unit,
                        region.stride, region.count);
@@ -75,7 +75,7 @@ static int make_demand(const struct split_request *request, struct split *split,
         struct use use = *exact;
         if (fill && use.region.count > 1 && use.kind != TOUCH_OVERWRITE &&
             use.region.stride - use.region.length <= use.region.length / 8)
-            use.region = region_span(use.region.start, region_end(use.region) - use.region.start);
+            use.region = region_hull(use.region);
         demand_add(&split->demand, request->directory, use);
     }
     if (contests_find(&split->contests, &split->demand, request->exact_sums, error) < 0)

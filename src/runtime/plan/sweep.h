@@ -37,7 +37,7 @@ int cell_regions(const struct cell *cell, struct region regions[2]);
 struct tally {
     struct rankset ranks;
     unsigned members;
-    unsigned uses[RANKS_MAX];
+    unsigned uses[HOLDERS];
 };
 
 void tally_change(struct tally *tally, unsigned rank, int change);

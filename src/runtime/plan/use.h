@@ -17,6 +17,7 @@ struct use {
     unsigned rank;
     struct write_style style;
     enum merger merger;
+    bool drops; /* the rank only gives up its copy; a last one goes to the host */
 };
 
 struct transfer {

@@ -9,12 +9,12 @@ static struct {
 
 uint64_t chunk_start(uint32_t chunk)
 {
-    return device.heap_start + chunk * CHUNK_SIZE;
+    return device.heap_start + chunk * chunk_size;
 }
 
 uint32_t chunk_of(uint64_t address)
 {
-    return (address - device.heap_start) / CHUNK_SIZE;
+    return (address - device.heap_start) / chunk_size;
 }
 
 CUresult chunk_back(uint32_t chunk)

@@ -15,7 +15,8 @@ enum command_type {
     COMMAND_OUTPUT, /* send rank 0 what kernels have printed */
     COMMAND_QUIT,
     /* These end with a vote on the result. */
-    COMMAND_PREPARE, /* kernel, launch, chunks, and if new its code: be ready to run it */
+    COMMAND_PREPARE, /* kernel, launch, and if new its code: be ready to run it */
+    COMMAND_BACK,    /* chunks: put memory behind them */
     COMMAND_RELEASE, /* chunks: give their memory back */
     COMMAND_WAIT,    /* finish all work */
     COMMAND_RESET,   /* forget kernels and chunks, and recover from a fault */

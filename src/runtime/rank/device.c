@@ -20,6 +20,9 @@ static const double CPU_INSTRUCTIONS = 1e9, CPU_MEMORY = 2e9;
 
 enum { LANES_PER_PROCESSOR = 128 };
 
+/* Device memory that is left for code, stacks and twins. */
+enum { SPARE_BYTES = 512 << 20 };
+
 /* The host is at most MARKS times STEPS_PER_MARK steps ahead. */
 enum { MARKS = 3, STEPS_PER_MARK = 16 };
 
@@ -89,6 +92,10 @@ static void describe(struct card *card)
     memcpy(card->uuid, uuid.bytes, sizeof card->uuid);
     card->arch = 10 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                  driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    size_t available = 0, total = 0;
+    cuda.cuMemGetInfo(&available, &total);
+    card->total = total;
+    card->room = available > SPARE_BYTES ? available - SPARE_BYTES : 0;
     if (card->cpu_device) {
         card->concurrent = true;
         card->processors = 1;
@@ -106,6 +113,7 @@ static void describe(struct card *card)
 
 void device_open(const struct settings *settings, unsigned local_rank, struct card *card)
 {
+    heap_fit_chunks(settings->memory);
     if (settings->cache)
         use_cache(settings->cache);
     if (load_driver(settings->device, &card->cpu_device, &card->problem) < 0)

@@ -57,6 +57,7 @@ void direct_begin(const struct route *route)
     VEC_EACH (reader, state.readers)
         await(*reader, offsetof(struct progress, done), state.sequence - 1);
     state.readers.count = 0;
+    /* One batch is cheaper than two, if nothing comes between this and the pulls. */
     if (!route->pulled.count || route->sends.count || route->receives.count)
         flush();
 }

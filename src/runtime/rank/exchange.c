@@ -62,12 +62,12 @@ static void copy_packet(const struct packet *packet, struct buffer *buffer, bool
     for (size_t i = 0; i < packet->count; i++) {
         const struct fragment *fragment = &state.route->packed.at[packet->first + i];
         if (to_host)
-            tools_pack(fragment->region, host);
+            tools_pack(fragment, host);
         else if (fragment->merged)
             tools_take(fragment, (struct operand){state.staging_on_device + (host - state.staging),
                                                   fragment->region.length});
         else
-            tools_unpack(fragment->region, host);
+            tools_unpack(fragment, host);
         host += fragment_room(fragment);
     }
     device_note(cuda.cuEventRecord(buffer->copied, device.stream));

@@ -55,6 +55,12 @@ static CUresult prepare(const struct command *command)
     CUresult result = module_prepare(command);
     if (result == CUDA_SUCCESS && command->merges)
         result = tools_prepare(command->twin_bytes);
+    return result;
+}
+
+static CUresult back(const struct command *command)
+{
+    CUresult result = CUDA_SUCCESS;
     const struct rank_chunk *chunks = command->parts[PART_CHUNKS].data;
     size_t count = command->parts[PART_CHUNKS].size / sizeof *chunks;
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
@@ -92,6 +98,7 @@ static void move(const struct route *route)
     direct_begin(route);
     exchange_begin(route);
     direct_pull(route);
+    tools_move_within(route);
     exchange_receive();
     direct_end(route);
 }
@@ -157,6 +164,8 @@ static struct vote execute(const struct command *command)
         return vote_on(CUDA_SUCCESS);
     case COMMAND_PREPARE:
         return vote_on(prepare(command));
+    case COMMAND_BACK:
+        return vote_on(back(command));
     case COMMAND_WAIT:
         return vote_on(device_wait());
     case COMMAND_RESET:

@@ -84,7 +84,7 @@ static CUresult borrow(unsigned rank, uint32_t chunk)
     int fd = take(rank);
     if (fd < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
-    CUresult result = heap_import(device.id, links[rank]->window + chunk * CHUNK_SIZE, fd);
+    CUresult result = heap_import(device.id, links[rank]->window + chunk * chunk_size, fd);
     close(fd);
     return result;
 }
@@ -116,7 +116,7 @@ void neighbours_share(const struct route *route)
 static void unborrow(struct link *link, uint32_t chunk)
 {
     if (link->borrowed[chunk]) {
-        heap_unback(link->window + chunk * CHUNK_SIZE);
+        heap_unback(link->window + chunk * chunk_size);
         link->borrowed[chunk] = false;
     }
 }
@@ -213,7 +213,7 @@ static bool meet(unsigned rank, const char *socket_name, int own_progress)
 {
     struct link *link = links[rank];
     bool lower = transport_rank() < rank;
-    bool able = own_progress >= 0 && cuda.cuMemAddressReserve(&link->window, HEAP_SIZE, CHUNK_SIZE,
+    bool able = own_progress >= 0 && cuda.cuMemAddressReserve(&link->window, HEAP_SIZE, chunk_size,
                                                               0, 0) == CUDA_SUCCESS;
     if (!both(rank, able) ||
         !both(rank, !lower || (link->channel = channel_connect(socket_name)) >= 0))

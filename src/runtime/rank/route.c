@@ -6,17 +6,22 @@ size_t fragment_room(const struct fragment *fragment)
            FRAGMENT_ALIGNMENT;
 }
 
-/* Pairs of ranks take turns, and in each turn no two senders have the same receiver. */
-static void pack(struct route *route, unsigned rank, bool sending, struct fragment fragment)
+/* A fragment's way: between two holders, of which this rank stands for one. */
+struct way {
+    unsigned from, to;
+    bool sending, overwritten;
+};
+
+/* Pairs of holders take turns, and in each turn no two senders have the same receiver. */
+static void pack(struct route *route, struct way way, struct fragment fragment)
 {
-    packet_list *packets = sending ? &route->sends : &route->receives;
-    unsigned peer = fragment.peer;
+    packet_list *packets = way.sending ? &route->sends : &route->receives;
+    uint64_t turn = (way.to + HOLDERS - way.from) % HOLDERS;
     const struct packet *last = packets->count ? &VEC_LAST(*packets) : NULL;
-    bool same_peer = last && last->peer == peer;
-    if (!same_peer || last->bytes + fragment_room(&fragment) > PACKET_SIZE) {
-        uint64_t order =
-            same_peer ? last->order + RANKS_MAX : (sending ? peer - rank : rank - peer) % RANKS_MAX;
-        VEC_PUSH(*packets, (struct packet){peer, order, 0, route->packed.count, 0});
+    bool same_way = last && last->peer == fragment.peer && last->order % HOLDERS == turn;
+    if (!same_way || last->bytes + fragment_room(&fragment) > PACKET_SIZE) {
+        uint64_t order = same_way ? last->order + HOLDERS : turn;
+        VEC_PUSH(*packets, (struct packet){fragment.peer, order, 0, route->packed.count, 0});
     }
     VEC_PUSH(route->packed, fragment);
     VEC_LAST(*packets).bytes += fragment_room(&fragment);
@@ -40,17 +45,30 @@ static void note_neighbour(struct route *route, unsigned rank, bool sending, boo
     neighbour->overwritten |= sending && overwritten;
 }
 
-/* All that goes to one peer must be added together, and so must all that comes from one. */
-static void add(struct route *route, struct viewpoint from, bool sending, bool overwritten,
-                struct fragment whole)
+/* The list for fragments that need no packet, or NULL. */
+static fragment_list *shortcut(struct route *route, struct viewpoint from, struct way way,
+                               unsigned peer)
+{
+    if (way.from == ZEROS)
+        return &route->zeroed;
+    if (peer == from.rank)
+        return way.from == HOST ? &route->loaded : &route->stored;
+    if (way.from == HOST || !rankset_has(from.neighbours, peer))
+        return NULL;
+    note_neighbour(route, peer, way.sending, way.overwritten);
+    return way.sending ? &route->lent : &route->pulled;
+}
+
+/* All that goes one way must be added together. */
+static void add(struct route *route, struct viewpoint from, struct way way, struct fragment whole)
 {
     const struct region region = whole.region;
-    bool direct = rankset_has(from.neighbours, whole.peer);
-    uint64_t most = direct ? region_bytes(region) : PACKET_SIZE;
+    whole.peer = rank_of(way.sending ? way.to : way.from);
+    whole.on_host = (way.sending ? way.from : way.to) == HOST;
+    fragment_list *list = shortcut(route, from, way, whole.peer);
+    uint64_t most = list ? region_bytes(region) : PACKET_SIZE;
     uint64_t most_rows =
         region.length > most || region.stride > STRIDE_MAX ? 1 : most / region.length;
-    if (direct)
-        note_neighbour(route, whole.peer, sending, overwritten);
     for (uint64_t row = 0; row < region.count; row += most_rows) {
         for (uint64_t done = 0; done < region.length; done += most) {
             struct fragment part = whole;
@@ -59,10 +77,10 @@ static void add(struct route *route, struct viewpoint from, bool sending, bool o
                 region.length - done < most ? region.length - done : most, region.stride,
                 region.count - row < most_rows ? region.count - row : most_rows);
             part.twin += row * whole.twin_stride + done;
-            if (direct)
-                VEC_PUSH(*(sending ? &route->lent : &route->pulled), part);
+            if (list)
+                VEC_PUSH(*list, part);
             else
-                pack(route, from.rank, sending, part);
+                pack(route, way, part);
         }
     }
 }
@@ -70,13 +88,16 @@ static void add(struct route *route, struct viewpoint from, bool sending, bool o
 static int compare_packets(const void *a, const void *b)
 {
     const struct packet *x = a, *y = b;
-    return (x->order > y->order) - (x->order < y->order);
+    if (x->order != y->order)
+        return x->order < y->order ? -1 : 1;
+    return x->first < y->first ? -1 : 1;
 }
 
 static void begin(struct route *route)
 {
     route->sends.count = route->receives.count = route->packed.count = 0;
     route->neighbours.count = route->pulled.count = route->lent.count = 0;
+    route->zeroed.count = route->loaded.count = route->stored.count = 0;
 }
 
 static void finish(struct route *route)
@@ -92,10 +113,10 @@ void route_transfers(struct route *route, struct viewpoint from, const struct tr
 {
     begin(route);
     for (const struct transfer *t = transfers; t < transfers + count; t++) {
-        bool sending = t->from == from.rank;
-        if (sending || t->to == from.rank)
-            add(route, from, sending, t->overwritten,
-                (struct fragment){t->region, sending ? t->to : t->from});
+        struct way way = {t->from, t->to, rank_of(t->from) == from.rank, t->overwritten};
+        bool is_idle = t->from == ZEROS && t->to == HOST; /* the host's memory starts as zeros */
+        if (!is_idle && (way.sending || rank_of(t->to) == from.rank))
+            add(route, from, way, (struct fragment){t->region});
     }
     finish(route);
 }
@@ -106,8 +127,8 @@ static void add_merges(struct route *route, struct viewpoint from, unsigned peer
     unsigned sender = sending ? from.rank : peer, merger = sending ? peer : from.rank;
     for (const struct contest *c = contests; c < contests + count; c++)
         if (c->merger == merger && rankset_has(&c->writers, sender))
-            add(route, from, sending, false,
-                (struct fragment){c->region, peer, true, c->has_twin, c->style, c->twin,
+            add(route, from, (struct way){sender, merger, sending},
+                (struct fragment){c->region, .merged = true, c->has_twin, c->style, c->twin,
                                   c->region.length});
 }
 

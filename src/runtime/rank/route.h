@@ -6,12 +6,13 @@
 enum { PACKET_SIZE = 1 << 20, FRAGMENT_ALIGNMENT = 8 };
 
 /* Rows further apart are copied one by one, since the chunks between them may have no memory. */
-enum { STRIDE_MAX = 16 << 20 };
+enum { STRIDE_MAX = 2 << 20 };
 
 /* Bytes that one device operation moves. */
 struct fragment {
     struct region region;
     unsigned peer;
+    bool on_host; /* this rank's end is the host's memory */
     /* The receiver merges it into its own bytes, and does not copy it over them. */
     bool merged, has_twin;
     struct write_style style;
@@ -47,6 +48,10 @@ struct route {
 
     VEC(struct neighbour) neighbours; /* by rank */
     fragment_list pulled, lent;       /* what this rank reads of theirs, and they of its own */
+
+    /* Within this rank: to its device from nothing and from the host, and from there to the host.
+     */
+    fragment_list zeroed, loaded, stored;
 };
 
 struct viewpoint {

@@ -12,6 +12,7 @@ static struct {
     CUmodule module;
     CUfunction merge, bounds;
     struct scratch twins, result;
+    char *(*locate)(struct region region);
 } tools;
 
 static CUresult load(void)
@@ -91,14 +92,49 @@ static struct operand rows_of(struct region region)
     return (struct operand){region.start, region.stride};
 }
 
-void tools_pack(struct region region, void *host)
+void tools_on_host(char *(*locate)(struct region region))
 {
-    copy(region, (struct operand){(uintptr_t)host, region.length}, rows_of(region), true, false);
+    tools.locate = locate;
 }
 
-void tools_unpack(struct region region, const void *host)
+static struct operand host_rows(struct region region)
 {
-    copy(region, rows_of(region), (struct operand){(uintptr_t)host, region.length}, false, true);
+    return (struct operand){(uintptr_t)tools.locate(region), region.stride};
+}
+
+void tools_move_within(const struct route *route)
+{
+    VEC_EACH (fragment, route->stored)
+        copy(fragment->region, host_rows(fragment->region), rows_of(fragment->region), true, false);
+    VEC_EACH (fragment, route->loaded)
+        copy(fragment->region, rows_of(fragment->region), host_rows(fragment->region), false, true);
+    VEC_EACH (fragment, route->zeroed) {
+        struct region rows = fragment->region;
+        device_note(rows.count == 1
+                        ? cuda.cuMemsetD8Async(rows.start, 0, rows.length, device.stream)
+                        : cuda.cuMemsetD2D8Async(rows.start, rows.stride, 0, rows.length,
+                                                 rows.count, device.stream));
+    }
+}
+
+void tools_pack(const struct fragment *fragment, char *packed)
+{
+    struct region rows = fragment->region;
+    const char *host = fragment->on_host ? tools.locate(rows) : NULL;
+    for (uint64_t row = 0; host && row < rows.count; row++)
+        memcpy(packed + row * rows.length, host + row * rows.stride, rows.length);
+    if (!host)
+        copy(rows, (struct operand){(uintptr_t)packed, rows.length}, rows_of(rows), true, false);
+}
+
+void tools_unpack(const struct fragment *fragment, const char *packed)
+{
+    struct region rows = fragment->region;
+    char *host = fragment->on_host ? tools.locate(rows) : NULL;
+    for (uint64_t row = 0; host && row < rows.count; row++)
+        memcpy(host + row * rows.stride, packed + row * rows.length, rows.length);
+    if (!host)
+        copy(rows, rows_of(rows), (struct operand){(uintptr_t)packed, rows.length}, false, true);
 }
 
 static void save_twin(struct region region, uint64_t offset)
@@ -126,6 +162,8 @@ void tools_take(const struct fragment *fragment, struct operand source)
                            fragment->twin_stride};
     if (fragment->merged)
         merge((struct merge_task){fragment->region, source, twin, fragment->style});
+    else if (fragment->on_host)
+        copy(fragment->region, host_rows(fragment->region), source, true, false);
     else
         copy(fragment->region, rows_of(fragment->region), source, false, false);
 }

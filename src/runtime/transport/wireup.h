@@ -16,6 +16,7 @@ struct card {
     unsigned char uuid[16];
     uint32_t arch, processors;
     double instructions, memory; /* peak rates, per second */
+    uint64_t total, room;        /* bytes of device memory: all, and those free for the heap */
     uint32_t heap_choices;       /* a bit for each heap address that it could reserve */
     char socket[48];             /* where ranks on its node can reach it, or empty */
 };
