@@ -295,9 +295,12 @@ int backing_provide(const use_list *uses, struct error *error)
     free(need.ranks);
     if (failed < 0)
         return 0;
-    uint64_t cap = (uint64_t)backing.cap * chunk_size, room = coordinator.cards[failed].room;
-    return fail(error, "it needs %" PRIu64 " MiB on rank %d, which has %s %" PRIu64 " MiB",
-                need.all[failed] * chunk_size >> 20, failed,
-                cap <= room ? "a cap of" : "room for less; it started with",
-                (cap <= room ? cap : room) >> 20);
+    uint64_t needed = need.all[failed] * chunk_size >> 20;
+    if (need.all[failed] > backing.cap)
+        return fail(error,
+                    "it needs %" PRIu64 " MiB on rank %d, which has a cap of %" PRIu64 " MiB",
+                    needed, failed, backing.cap * chunk_size >> 20);
+    return fail(error,
+                "it needs %" PRIu64 " MiB on rank %d, whose GPU of %" PRIu64 " MiB has less free",
+                needed, failed, coordinator.cards[failed].total >> 20);
 }
