@@ -70,12 +70,13 @@ static vm_fault_t map_run(struct vm_fault *vmf, bool for_daemon)
  * lets go of mmap_lock, so that the program's other threads can map memory.
  * A file without ->map_pages never faults under a mere VMA lock.
  */
-static vm_fault_t await_grant(struct vm_fault *vmf, struct rhac_view *view)
+static vm_fault_t await_grant(struct vm_fault *vmf, struct rhac_view *view,
+			      bool write)
 {
 	struct rhac_waiter waiter = {
 		.view = view,
 		.index = vmf->pgoff,
-		.write = vmf->flags & FAULT_FLAG_WRITE,
+		.write = write,
 	};
 	bool retry = vmf->flags & FAULT_FLAG_ALLOW_RETRY;
 	struct file *file;
@@ -111,13 +112,15 @@ static vm_fault_t program_fault(struct vm_fault *vmf)
 	struct rhac_view *view = vmf->vma->vm_private_data;
 	bool write = vmf->flags & FAULT_FLAG_WRITE;
 	vm_fault_t result = 0;
+	bool will_write;
 
 	atomic_long_inc(&view->pager->job->faults);
 	mutex_lock(&view->lock);
+	will_write = xa_erase(&view->upgrades, vmf->pgoff) || write;
 	if (!xa_get_mark(&view->pages, vmf->pgoff,
-			 write ? RHAC_WRITABLE : RHAC_READABLE)) {
+			 will_write ? RHAC_WRITABLE : RHAC_READABLE)) {
 		if (!view->orphaned)
-			return await_grant(vmf, view);
+			return await_grant(vmf, view, will_write);
 		result = VM_FAULT_SIGBUS;
 	} else if (write) {
 		/* program_mkwrite() comes next, and has the last word. */
@@ -141,9 +144,15 @@ static vm_fault_t program_mkwrite(struct vm_fault *vmf)
 		xa_set_mark(&view->pages, vmf->pgoff, RHAC_DIRTY);
 		lock_page(vmf->page);
 	} else {
-		/* Only ->fault may let go of mmap_lock, so wait there. */
+		/*
+		 * Only ->fault may let go of mmap_lock, so wait there. An
+		 * instruction that also reads the page may get there as a read.
+		 */
 		rhac_view_unmap(view, vmf->pgoff, vmf->pgoff + 1);
 		result = VM_FAULT_NOPAGE;
+		if (xa_is_err(xa_store(&view->upgrades, vmf->pgoff,
+				       xa_mk_value(0), GFP_KERNEL_ACCOUNT)))
+			result = VM_FAULT_OOM;
 	}
 	mutex_unlock(&view->lock);
 	return result;

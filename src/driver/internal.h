@@ -50,6 +50,8 @@ struct rhac_view {
 	pgoff_t size;
 	struct mutex lock; /* for the pages, their marks, and orphaned */
 	struct xarray pages; /* a page stays until the view is freed */
+	struct xarray
+		upgrades; /* pages whose next fault asks for write access */
 	bool orphaned; /* no grant will come */
 	struct address_space mapping; /* the program's mappings alone */
 };

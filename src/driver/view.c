@@ -37,6 +37,7 @@ struct rhac_view *rhac_view_create(struct rhac_pager *pager, u64 address,
 	view->size = size >> PAGE_SHIFT;
 	mutex_init(&view->lock);
 	xa_init_flags(&view->pages, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&view->upgrades, XA_FLAGS_ACCOUNT);
 	address_space_init_once(&view->mapping);
 	view->mapping.a_ops = &empty_aops;
 	return view;
@@ -55,6 +56,7 @@ static void free_view(struct kref *ref)
 		cond_resched();
 	}
 	xa_destroy(&view->pages);
+	xa_destroy(&view->upgrades);
 	atomic_long_dec(&job->views);
 	rhac_pager_put(view->pager);
 	kfree(view);
