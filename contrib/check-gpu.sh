@@ -35,9 +35,9 @@ small() {
 
 features() {
 	printf -- '- %s\n' copies instructions spaces warps 'toolkit '{cub,cufft} \
-		'order '{streams,callback,threads,errors,reset,fork,many} \
+		'order '{streams,callback,threads,errors,reset,fork,many,churn} \
 		'merges '{integers,floats,read-too,stores,columns,mixed} \
-		'state '{constants,variables,variables-after-reset,indices,prints} \
+		'state '{constants,variables,variables-after-reset,indices,shapes,prints} \
 		'between '{graph,texture,stream-ordered,mapped,volumes,pitched} \
 		'unified '{random,threads,overlapped,system-calls,callback,nested,indices,hints}
 }

@@ -12,7 +12,7 @@ for seed in 1 2 3; do
 	'
 done
 
-for name in streams threads reset fork many; do
+for name in streams threads reset fork many churn; do
 	test_expect_success "$name: the answer is right and every launch is split" '
 		passes 3 order $name && all_split
 	'

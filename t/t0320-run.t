@@ -51,7 +51,7 @@ test_expect_success 'bad options are named' '
 
 test_expect_success 'so is a bad size, and a network that the node lacks' '
 	refused "from 16M to 4T" -n 2 --memory=3M true && refused "from 16M" -n 2 --memory=1x true &&
-	refused "no interface here" -n 2 --network=nope0,192.0.2.0/30 echo ran &&
+	refused "no interface here" -n 2 --network=nope0,nope1 echo ran &&
 	rhac run -n 2 --memory=1.5GiB --network=nope0,127.0.0.0/8 true
 '
 

@@ -47,6 +47,15 @@ test_expect_success 'indices are inspected again whenever they may have changed'
 	passes 4 state indices && reports ".kernels[1].split_launches == 16"
 '
 
+test_expect_success 'kernels of other shapes and directions leave the rows where they are' '
+	passes 4 state shapes && all_split && test "$(moved)" = $((2 * 128 * 128 * 4 * 3 / 4))
+'
+
+test_expect_success '--all-sms reports the multiprocessors of all ranks' '
+	passes 3 state processors && read -r _ one <out &&
+	passes 3 --all-sms state processors && grep -x "processors $((3 * one))" out
+'
+
 test_expect_success 'all ranks print to the standard output of the program, before it goes on' '
 	passes 3 state prints && all_split && test_must_be_empty err &&
 	for round in 0 1; do

@@ -43,7 +43,7 @@ test_expect_success 'a program without PTX is told what to add' '
 	test_expect_code 2 on_ranks build-no_ptx 2>err && grep "^rhac: .*$advice" err
 '
 
-for way in module library; do
+for way in module file library; do
 	test_expect_success "PTX that the driver API loads as a $way" 'splits 1 loader $way'
 done
 

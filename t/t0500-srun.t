@@ -57,6 +57,14 @@ test_expect_success 'eight ranks lie two to a node, and the command runs once' '
 '
 
 test_expect_success 'jacobi splits every launch' 'splits jacobi $JACOBI'
+# Halos travel while the interior runs; and what all ranks read, or merge, is relayed within nodes.
+test_expect_success 'larger runs across nodes check themselves' '
+	srun --rhac=8 --rhac-split=always --rhac-check --rhac-report=report.json \
+		sh -c "jacobi 800 6 && heat3d 80 4 && bfs && managed" >out &&
+	cat out && test "$(grep -c "^ok " out)" = 4 &&
+	jq -e ".kernels | all(.split_launches == .launches)" report.json
+'
+
 test_expect_success 'gemm splits every launch' 'splits gemm $GEMM'
 test_expect_success 'nbody splits every launch' 'splits nbody $NBODY'
 

@@ -20,7 +20,7 @@ passed_tests() {
 }
 
 test_expect_success "Linux $(guest_release) boots and runs the steps" '
-	guest_run "$RHAC_TEST_SRCDIR/t/t0700/steps.sh"
+	GUEST_SECONDS=600 guest_run "$RHAC_TEST_SRCDIR/t/t0700/steps.sh"
 '
 
 test_expect_success 'the module loads, with a device for root alone' 'passed load'

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/alloc.h"
@@ -53,4 +54,21 @@ char *installed_path(const char *here, const char *there, const char *name)
     free(dir);
     free(actual);
     return path;
+}
+
+char *read_file(const char *path)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return NULL;
+    VEC(char) bytes = {0};
+    do {
+        VEC_RESERVE(bytes, bytes.count + BUFSIZ + 1);
+        bytes.count += fread(bytes.at + bytes.count, 1, BUFSIZ, file);
+    } while (!feof(file) && !ferror(file));
+    bytes.at[bytes.count] = '\0';
+    if (ferror(file))
+        VEC_FREE(bytes);
+    fclose(file);
+    return bytes.at;
 }

@@ -10,3 +10,6 @@ char *installed_path(const char *here, const char *there, const char *name);
 
 /* The folder `there`, given that `here` is now at `actual`. The caller frees it. */
 char *relocated_dir(const char *actual, const char *here, const char *there);
+
+/* The contents of a file, with a NUL after them, or NULL. The caller frees them. */
+char *read_file(const char *path);

@@ -21,6 +21,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                         "move data through host memory and MPI, also within a node"},
     [SETTING_MEMORY] = {"memory", "RHAC_MEMORY", "SIZE",
                         "use at most SIZE (as in 512M or 8G) of each GPU's memory for data"},
+    [SETTING_ALL_SMS] = {"all-sms", "RHAC_ALL_SMS", NULL,
+                         "tell the program that its GPU has the multiprocessors of all"},
 };
 
 /* The position of `value` in a list such as "a|b|c", or -1. */
@@ -91,6 +93,9 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
         break;
     case SETTING_MEMORY:
         return parse_size(value, &settings->memory, origin, error);
+    case SETTING_ALL_SMS:
+        settings->all_sms = choice % 2;
+        break;
     case SETTING_COUNT:
         break;
     }

@@ -17,7 +17,7 @@ struct settings {
     bool check;
     const char *cache;
     const char *network;
-    bool exact_sums, staged;
+    bool exact_sums, staged, all_sms;
     uint64_t memory; /* a cap on each rank's heap, in bytes */
 };
 
@@ -31,6 +31,7 @@ enum setting_id {
     SETTING_EXACT_SUMS,
     SETTING_STAGED,
     SETTING_MEMORY,
+    SETTING_ALL_SMS,
     SETTING_COUNT
 };
 

@@ -139,16 +139,36 @@ static size_t forks()
     return (WEXITSTATUS(status) != 7) + differs(data, 14);
 }
 
-// More distinct launches than the runtime remembers, and then the same ones again.
+// More distinct launches than the runtime remembers, some of which come again with another `by`.
 static size_t many()
 {
-    unsigned *data = filled(0), want = 0;
+    std::vector<unsigned> want(1024);
+    unsigned *data = upload(want);
     for (unsigned i = 0; i < 900; i++) {
-        unsigned by = i % 3 ? i % 400 : 0;
-        bump<<<8, 32>>>(data, 256, by);
-        want = want * 3 + by;
+        int n = i % 3 ? 600 + i % 400 : 1024;
+        bump<<<8, 128>>>(data, n, i / 6);
+        for (int at = 0; at < n; at++)
+            want[at] = want[at] * 3 + i / 6;
     }
-    return download(data, 256) != std::vector<unsigned>(256, want);
+    return mismatches(data, want);
+}
+
+// Allocations come and go beside a launch that is remembered, and then in the place of its own.
+static size_t churn()
+{
+    unsigned *data = filled(0), want = 0, *other;
+    for (unsigned round = 0; round < 12; round++) {
+        CUDA(cudaMalloc(&other, 1000 << round));
+        launch(data, round);
+        want = want * 3 + round;
+        CUDA(cudaFree(other));
+        if (round % 4 == 3) {
+            CUDA(cudaFree(data));
+            data = filled(want = round);
+        }
+    }
+    launch(data, 1);
+    return differs(data, want * 3 + 1);
 }
 
 // It writes far outside the allocation. Only for the CPU device.
@@ -182,6 +202,7 @@ int main(int argc, char **argv)
                      {"reset", reset},
                      {"fork", forks},
                      {"many", many},
+                     {"churn", churn},
                      {"fault", fault},
                      {"linger", linger}});
 }

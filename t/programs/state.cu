@@ -135,6 +135,43 @@ static size_t indices()
     return mismatches(d_out, want);
 }
 
+constexpr int SIDE = 128;
+
+__global__ void by_rows(unsigned *matrix)
+{
+    matrix[blockIdx.x * SIDE + threadIdx.x] += 1;
+}
+
+__global__ void by_rows_backwards(unsigned *matrix)
+{
+    matrix[(SIDE - 1 - blockIdx.x) * SIDE + threadIdx.x] += 2;
+}
+
+// Here the rows go by x.
+__global__ void by_tiles(unsigned *matrix)
+{
+    matrix[thread_index() * SIDE + blockIdx.y * blockDim.y + threadIdx.y] += 4;
+}
+
+static size_t shapes()
+{
+    unsigned *matrix = upload(std::vector<unsigned>(SIDE * SIDE));
+    for (int round = 0; round < 3; round++) {
+        by_rows<<<SIDE, SIDE>>>(matrix);
+        by_rows_backwards<<<SIDE, SIDE>>>(matrix);
+        by_tiles<<<dim3(SIDE / 8, SIDE / 8), dim3(8, 8)>>>(matrix);
+    }
+    return mismatches(matrix, std::vector<unsigned>(SIDE * SIDE, 21));
+}
+
+static size_t processors()
+{
+    cudaDeviceProp properties;
+    CUDA(cudaGetDeviceProperties(&properties, 0));
+    printf("processors %d\n", properties.multiProcessorCount);
+    return properties.multiProcessorCount < 1;
+}
+
 __global__ void greet(int round)
 {
     if (threadIdx.x == 0)
@@ -174,6 +211,8 @@ int main(int argc, char **argv)
                      {"variables", variables},
                      {"variables-after-reset", variables_after_reset},
                      {"indices", indices},
+                     {"shapes", shapes},
+                     {"processors", processors},
                      {"prints", prints},
                      {"asserts", asserts}});
 }

@@ -26,7 +26,7 @@ userfaultfd() {
 }
 
 workload() {
-	RHAC_DEVICE=cpu rhac run -n 2 --split=always --report=workload.json managed
+	RHAC_DEVICE=cpu timeout 200 rhac run -n 2 --split=always --report=workload.json managed
 }
 
 unload() {

@@ -141,6 +141,7 @@ static const struct {
     ENTRY(cuMemsetD8Async, 3020),
     ENTRY(cuModuleGetFunction, 2000),
     ENTRY(cuModuleGetGlobal, 3020),
+    ENTRY(cuModuleLoad, 2000),
     ENTRY(cuModuleLoadData, 2000),
     ENTRY(cuModuleLoadDataEx, 2010),
     ENTRY(cuModuleLoadFatBinary, 2000),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/paths.h"
 #include "cpudev/driver/queue.h"
 #include "cpudev/hardware.h"
 #include "cpudev/memory/space.h"
@@ -144,6 +145,15 @@ EXPORT CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned
 EXPORT CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
+}
+
+EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
+{
+    REQUIRE(path);
+    char *image = read_file(path);
+    CUresult result = image ? cuModuleLoadData(module, image) : CUDA_ERROR_FILE_NOT_FOUND;
+    free(image);
+    return result;
 }
 
 EXPORT CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)

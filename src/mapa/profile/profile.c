@@ -105,3 +105,11 @@ bool profile_prints(const struct profile *profile)
 {
     return profile->prints;
 }
+
+void profile_mark_steering(const struct profile *profile, bool *flags)
+{
+    VEC_EACH (node, profile->nodes) {
+        for (int byte = 0; node->op == OP_ARG && byte < node->bits / 8; byte++)
+            flags[node->value + byte] = true;
+    }
+}

@@ -40,3 +40,6 @@ const struct profile_variable *profile_variables(const struct profile *profile, 
 
 /* Whether the kernel may call printf. */
 bool profile_prints(const struct profile *profile);
+
+/* Sets the flag of each byte of the arguments on which a footprint may depend. */
+void profile_mark_steering(const struct profile *profile, bool *flags);

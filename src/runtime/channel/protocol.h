@@ -29,6 +29,7 @@ struct welcome {
     bool cpu_device;
     bool splits; /* false if every launch of this program stays home */
     uint32_t arch;
+    uint32_t processors; /* to report in the place of the device's own, or 0 */
     uint64_t heap_start, chunk_size;
     CUuuid uuid;
 };
@@ -49,7 +50,7 @@ enum request_type {
     /* These get no reply. */
     REQUEST_KERNEL,      /* the next kernel number; payload: its symbol */
     REQUEST_REASON,      /* kernel; payload: why the client kept a launch home */
-    REQUEST_REPEAT,      /* slot: run that split launch again */
+    REQUEST_REPEAT,      /* slot: run that split launch again; payload: any new arguments */
     REQUEST_OVERWRITTEN, /* region: home has replaced these bytes */
     REQUEST_QUIET,       /* home's work has ended, and REQUEST_RESUME will precede any more */
     REQUEST_PREFETCH,    /* region: the host will use it next, or with a length of 0, will not */
@@ -68,7 +69,7 @@ enum request_type {
     REQUEST_ROOM,             /* may_roam */
     REQUEST_DESCRIBE, /* kernel, launch, and if asked for, ptx with its data as a descriptor */
     REQUEST_LAUNCH,   /* kernel, slot, launch; payload: the arguments */
-    REQUEST_RECHECK,  /* slot: run it again if it still holds, or else reply REPLY_DONE */
+    REQUEST_RECHECK,  /* the same, if it still holds, or else reply REPLY_DONE */
 };
 
 struct request {

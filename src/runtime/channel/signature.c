@@ -12,14 +12,20 @@ static struct profile_parameter *parameters_of(struct signature *signature)
     return (struct profile_parameter *)(variables_of(signature) + signature->variable_count);
 }
 
+static struct profile_parameter *steering_of(struct signature *signature)
+{
+    return parameters_of(signature) + signature->parameter_count;
+}
+
 static char *symbols_of(struct signature *signature)
 {
-    return (char *)(parameters_of(signature) + signature->parameter_count);
+    return (char *)(steering_of(signature) + signature->steering_count);
 }
 
 static struct signature *relocate(struct signature *signature)
 {
     signature->parameters = parameters_of(signature);
+    signature->steering = steering_of(signature);
     signature->variables = variables_of(signature);
     char *symbol = symbols_of(signature);
     for (size_t i = 0; i < signature->variable_count; i++, symbol += strlen(symbol) + 1)
@@ -29,7 +35,8 @@ static struct signature *relocate(struct signature *signature)
 
 struct signature *signature_pack(const struct signature *parts)
 {
-    size_t size = sizeof *parts + parts->parameter_count * sizeof *parts->parameters;
+    size_t size = sizeof *parts +
+                  (parts->parameter_count + parts->steering_count) * sizeof *parts->parameters;
     for (size_t i = 0; i < parts->variable_count; i++)
         size += sizeof *parts->variables + strlen(parts->variables[i].symbol) + 1;
     struct signature *signature = xcalloc(1, size);
@@ -37,6 +44,8 @@ struct signature *signature_pack(const struct signature *parts)
     signature->size = size;
     for (size_t i = 0; i < parts->parameter_count; i++)
         parameters_of(signature)[i] = parts->parameters[i];
+    for (size_t i = 0; i < parts->steering_count; i++)
+        steering_of(signature)[i] = parts->steering[i];
     char *symbol = symbols_of(signature);
     for (size_t i = 0; i < parts->variable_count; i++) {
         variables_of(signature)[i] = parts->variables[i];

@@ -8,7 +8,9 @@ struct signature {
     size_t size; /* of this, and of the lists and symbols that follow it */
     const struct profile_parameter *parameters;
     const struct profile_variable *variables;
-    size_t parameter_count, variable_count;
+    /* The runs of argument bytes on which a split depends. The others may change freely. */
+    const struct profile_parameter *steering;
+    size_t parameter_count, variable_count, steering_count;
     bool prints;
 };
 

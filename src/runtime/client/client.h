@@ -19,6 +19,7 @@ struct client {
     bool splits;         /* cudaMalloc uses the heap, as managed memory always does */
     uint64_t heap_start;
     unsigned arch;
+    unsigned processors; /* as in the welcome */
 
     bool spread; /* some bytes may not be at home alone */
     bool tight;  /* home does not back every allocation, so copies go in pieces */
@@ -86,7 +87,7 @@ handler_fn on_anything, on_wait, on_mark, on_enqueue, on_event_wait, on_host_cal
     on_begin_capture, on_end_capture, on_green_context;
 
 /* contexts.c */
-handler_fn on_primary_reset, on_primary_release, on_context_destroy;
+handler_fn on_primary_reset, on_primary_release, on_context_destroy, on_device_attribute;
 
 /* memory.c: allocations. */
 
@@ -126,8 +127,8 @@ void copies_done(struct region target);
 handler_fn on_copy, on_copy_2d, on_copy_3d;
 
 /* modules.c */
-handler_fn on_library_load, on_module_load, on_unload, on_library_module, on_library_kernel,
-    on_module_function, on_kernel_function;
+handler_fn on_library_load, on_module_load, on_library_file, on_module_file, on_unload,
+    on_library_module, on_library_kernel, on_module_function, on_kernel_function;
 
 /* launch.c */
 handler_fn on_launch, on_launch_ex, on_launch_cooperative;

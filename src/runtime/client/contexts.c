@@ -1,4 +1,4 @@
-/* The calls that end a context. */
+/* The calls that describe the device, or end a context. */
 #include "runtime/client/client.h"
 
 /* The primary context, or NULL if it is not active. */
@@ -41,5 +41,14 @@ CUresult on_context_destroy(struct call *call)
     CUresult result = order_forward_unlocked(call);
     if (result == CUDA_SUCCESS)
         order_context_ended(ARG(call, 1, CUcontext));
+    return result;
+}
+
+CUresult on_device_attribute(struct call *call)
+{
+    CUresult result = call_forward(call);
+    if (result == CUDA_SUCCESS && client.processors &&
+        ARG(call, 2, CUdevice_attribute) == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        *ARG(call, 1, int *) = (int)client.processors;
     return result;
 }

@@ -23,17 +23,17 @@ struct offer {
     bool is_function;
 };
 
-/* What makes two launches the same. */
+/* What gives two launches the same split. */
 struct key {
     uint32_t kernel, grid[3], block[3], shared_bytes;
-    unsigned char args[PAYLOAD_MAX];
+    unsigned char steering[PAYLOAD_MAX];
 };
 
 /* The split launches that the daemon remembers, and will repeat without being asked twice. */
 static struct {
     struct map by_key;
     struct slot {
-        void *key;
+        void *key, *args;
         size_t size;
         bool fragile;
     } slots[LAUNCH_SLOTS];
@@ -45,7 +45,8 @@ static void forget_slot(struct slot *slot)
     if (slot->key)
         map_remove(&known.by_key, slot->key, slot->size);
     free(slot->key);
-    slot->key = NULL;
+    free(slot->args);
+    *slot = (struct slot){0};
 }
 
 static struct slot *find_slot(const struct key *key, size_t size)
@@ -161,59 +162,77 @@ static bool is_valid(const struct offer *offer)
            fits(launch_block_threads(launch), threads) && fits(launch->shared_bytes, shared);
 }
 
-static enum outcome ask(const struct offer *offer, const struct key *key, size_t args_size)
+static void remember(const struct key *key, size_t size, const struct launch *launch, bool fragile)
 {
     struct slot *slot = &known.slots[known.next];
-    forget_slot(slot);
-    struct request request = {REQUEST_LAUNCH, offer->kernel->number, known.next,
-                              .launch = offer->launch};
-    struct reply reply = link_ask(request, key->args, args_size, -1);
-    if (reply.type != REPLY_SPLIT)
-        return accept_refusal(offer, reply);
-    size_t size = offsetof(struct key, args) + args_size;
-    *slot = (struct slot){xmemdup(key, size), size, reply.fragile};
+    *slot =
+        (struct slot){xmemdup(key, size), xmemdup(launch->args, launch->args_size), size, fragile};
     map_put(&known.by_key, key, size, slot);
     known.next = (known.next + 1) % LAUNCH_SLOTS;
-    return SPLIT;
 }
 
 /* Returns false if the launch must be planned anew. */
-static bool repeat(struct slot *slot)
+static bool repeat(struct slot *slot, const struct launch *launch)
 {
     struct request request = {slot->fragile ? REQUEST_RECHECK : REQUEST_REPEAT,
                               .slot = slot - known.slots};
+    size_t changed = memcmp(slot->args, launch->args, launch->args_size) ? launch->args_size : 0;
+    memcpy(slot->args, launch->args, changed);
     if (!slot->fragile) {
-        link_post(request, NULL, 0);
-    } else if (link_ask(request, NULL, 0, -1).type != REPLY_SPLIT) {
+        link_post(request, launch->args, changed);
+    } else if (link_ask(request, launch->args, changed, -1).type != REPLY_SPLIT) {
         forget_slot(slot);
         return false;
     }
     return true;
 }
 
+/* Returns its size. */
+static size_t make_key(struct key *key, const struct kernel *kernel, const struct launch *launch)
+{
+    key->kernel = kernel->number;
+    key->shared_bytes = launch->shared_bytes;
+    memcpy(key->grid, launch->grid, sizeof key->grid);
+    memcpy(key->block, launch->block, sizeof key->block);
+    unsigned char *end = key->steering;
+    for (size_t i = 0; i < kernel->signature->steering_count; i++) {
+        struct profile_parameter run = kernel->signature->steering[i];
+        end = mempcpy(end, (const char *)launch->args + run.offset, run.size);
+    }
+    return end - (unsigned char *)key;
+}
+
 static enum outcome submit(const struct offer *offer)
 {
     static const char invalid[] = "a launch of it was not valid";
+    static unsigned char args[PAYLOAD_MAX];
     static struct key key;
     struct kernel *kernel = offer->kernel;
-    const struct launch *launch = &offer->launch;
-    if (!pack_parameters(offer, key.args))
+    if (!pack_parameters(offer, args))
         return decline(kernel, invalid);
     if (order_wait_home() != CUDA_SUCCESS)
         return decline(kernel, "earlier work had failed");
-    const char *problem = variables_fill(kernel, key.args);
+    const char *problem = variables_fill(kernel, args);
     if (problem)
         return decline(kernel, problem);
 
-    key.kernel = kernel->number;
-    key.shared_bytes = launch->shared_bytes;
-    memcpy(key.grid, launch->grid, sizeof key.grid);
-    memcpy(key.block, launch->block, sizeof key.block);
-    size_t args_size = signature_argument_bytes(kernel->signature);
-    struct slot *slot = find_slot(&key, offsetof(struct key, args) + args_size);
-    if (slot && repeat(slot))
+    struct launch launch = offer->launch;
+    launch.args = args;
+    launch.args_size = signature_argument_bytes(kernel->signature);
+    size_t key_size = make_key(&key, kernel, &launch);
+    struct slot *slot = find_slot(&key, key_size);
+    if (slot && repeat(slot, &launch))
         return SPLIT;
-    return is_valid(offer) ? ask(offer, &key, args_size) : decline(kernel, invalid);
+    if (!is_valid(offer))
+        return decline(kernel, invalid);
+
+    forget_slot(&known.slots[known.next]);
+    struct request request = {REQUEST_LAUNCH, kernel->number, known.next, .launch = launch};
+    struct reply reply = link_ask(request, args, launch.args_size, -1);
+    if (reply.type != REPLY_SPLIT)
+        return accept_refusal(offer, reply);
+    remember(&key, key_size, &launch, reply.fragile);
+    return SPLIT;
 }
 
 static enum outcome try_split(const struct offer *offer)

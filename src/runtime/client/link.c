@@ -152,6 +152,7 @@ static int accept_welcome(const struct welcome *welcome, int board, struct error
     client.splits = welcome->splits;
     client.heap_start = welcome->heap_start;
     chunk_size = welcome->chunk_size;
+    client.processors = welcome->processors;
     client.arch = welcome->arch;
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/map.h"
+#include "common/paths.h"
 #include "runtime/client/variables.h"
 
 /* What the program loaded as one library or module. */
@@ -53,7 +54,9 @@ static void find_ptx(struct image *image, const void *bytes)
     image->preserved = NULL;
 }
 
-static CUresult load(struct call *call, bool in_context, bool preserved)
+enum source { IN_MEMORY, PRESERVED, IN_FILE };
+
+static CUresult load(struct call *call, bool in_context, enum source source)
 {
     CUresult result = order_forward_unlocked(call);
     if (result != CUDA_SUCCESS || !client.board)
@@ -61,10 +64,15 @@ static CUresult load(struct call *call, bool in_context, bool preserved)
     struct image *image = xcalloc(1, sizeof *image);
     image->handle = *ARG(call, 1, void **);
     image->is_module = in_context;
-    if (preserved)
-        image->preserved = ARG(call, 2, const void *);
+    const void *given = ARG(call, 2, const void *);
+    char *contents = source == IN_FILE && client.splits ? read_file(given) : NULL;
+    if (source == PRESERVED)
+        image->preserved = given;
+    else if (source == IN_FILE && !contents)
+        image->problem = xstrdup("its file cannot be read");
     else if (client.splits)
-        find_ptx(image, ARG(call, 2, const void *));
+        find_ptx(image, contents ? contents : given);
+    free(contents);
     bind(image->handle, image, NULL, in_context);
     return result;
 }
@@ -76,12 +84,22 @@ CUresult on_library_load(struct call *call)
     void **values = ARG(call, 7, void **);
     for (unsigned i = 0; options && values && i < ARG(call, 8, unsigned); i++)
         preserved |= options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values[i];
-    return load(call, false, preserved);
+    return load(call, false, preserved ? PRESERVED : IN_MEMORY);
 }
 
 CUresult on_module_load(struct call *call)
 {
-    return load(call, true, false);
+    return load(call, true, IN_MEMORY);
+}
+
+CUresult on_library_file(struct call *call)
+{
+    return load(call, false, IN_FILE);
+}
+
+CUresult on_module_file(struct call *call)
+{
+    return load(call, true, IN_FILE);
 }
 
 static void destroy_kernel(void *item)
@@ -173,7 +191,7 @@ const char *modules_ptx(const struct kernel *kernel, struct packed_ptx *ptx)
 {
     struct image *image = kernel->image;
     if (!image)
-        return "it was loaded from a file or in a library's private way";
+        return "it was loaded in a library's private way";
     if (image->preserved)
         find_ptx(image, image->preserved);
     *ptx = image->ptx;

@@ -31,13 +31,10 @@ static struct machine survey(const struct card *cards, unsigned ranks)
 {
     struct machine machine = {.instructions = cards->instructions,
                               .memory = cards->memory,
-                              .threads = (double)cards->processors * THREADS_TO_FILL_PROCESSOR,
+                              .threads = (cards->cpu_device ? 1.0 : cards->processors) *
+                                         THREADS_TO_FILL_PROCESSOR,
                               .link = LINK_DIRECT};
     for (unsigned rank = 1; rank < ranks; rank++) {
-        if (cards[rank].instructions < machine.instructions)
-            machine.instructions = cards[rank].instructions;
-        if (cards[rank].memory < machine.memory)
-            machine.memory = cards[rank].memory;
         if (strcmp(cards[rank].node, cards->node) != 0)
             machine.link = LINK_BETWEEN_NODES;
         else if (!rankset_has(neighbours_all(), rank) && machine.link > LINK_IN_NODE)
@@ -60,6 +57,12 @@ void coordinator_start(const struct settings *settings, const struct card *cards
         coordinator.never_splits = "splitting is turned off (--split=never)";
     else if (settings->split == SPLIT_AUTO && coordinator.machine.takes_turns)
         coordinator.never_splits = "ranks share a GPU and would only take turns on it";
+    for (unsigned rank = 0; rank < ranks; rank++) {
+        bool same_node = rank && strcmp(cards[rank].node, cards[rank - 1].node) == 0;
+        coordinator.nodes[rank] = same_node ? coordinator.nodes[rank - 1] : rank;
+        coordinator.speeds[rank] = (uint32_t)(cards[rank].instructions / 1e9) + 1;
+    }
+    coordinator.uses_mpi = coordinator.machine.link < LINK_DIRECT;
     backing_start();
     tools_on_host(host_locate);
 }

@@ -11,7 +11,9 @@ struct coordinator {
     unsigned ranks;
     const struct card *cards;
     struct machine machine;
-    const char *never_splits; /* why not, or NULL */
+    uint32_t speeds[RANKS_MAX], nodes[RANKS_MAX]; /* by rank; a node goes by its first rank */
+    bool uses_mpi;                                /* for data */
+    const char *never_splits;                     /* why not, or NULL */
 
     int module; /* the job's descriptor of the kernel module, or -1 */
 

@@ -78,8 +78,22 @@ static void sign(struct kernel *kernel)
     struct signature parts = {.prints = profile_prints(kernel->profile)};
     parts.parameters = profile_parameters(kernel->profile, &parts.parameter_count);
     parts.variables = profile_variables(kernel->profile, &parts.variable_count);
+    size_t size = signature_argument_bytes(&parts);
+    bool *steers = xcalloc(size + 1, sizeof *steers);
+    profile_mark_steering(kernel->profile, steers);
+    VEC(struct profile_parameter) runs = {0};
+    for (size_t at = 0; at < size; at++) {
+        if (steers[at] && (!at || !steers[at - 1]))
+            VEC_PUSH(runs, (struct profile_parameter){at});
+        if (steers[at])
+            VEC_LAST(runs).size++;
+    }
+    parts.steering = runs.at;
+    parts.steering_count = runs.count;
     kernel->signature = signature_pack(&parts);
-    if (kernel->signature->size <= PAYLOAD_MAX && signature_argument_bytes(&parts) <= PAYLOAD_MAX)
+    VEC_FREE(runs);
+    free(steers);
+    if (kernel->signature->size <= PAYLOAD_MAX && size <= PAYLOAD_MAX)
         return;
     profile_destroy(kernel->profile);
     kernel->profile = NULL;

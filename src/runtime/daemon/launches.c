@@ -6,9 +6,14 @@
 #include "runtime/daemon/inspector.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
+#include "runtime/plan/interior.h"
+#include "runtime/plan/relay.h"
 
 /* Seconds that the ranks take to compile a kernel, and that GPU 0 takes to change contexts. */
 static const double COMPILE_COST = 0.1, SWITCH_COST = 0.3e-3;
+
+/* A box is launched in parts only if it fills a GPU so many times, since each part has a tail. */
+enum { FILLS_TO_OVERLAP = 64 };
 
 /* A split launch. It has a plan for each of the last few states in which it found the data. */
 struct slot {
@@ -20,6 +25,7 @@ struct slot {
     struct {
         struct plan *plan;
         double cost;
+        bool has_old_args;
     } known[PLANS_PER_SLOT];
     unsigned oldest;
 };
@@ -45,23 +51,56 @@ void launches_forget(void)
     coordinator_revoke();
 }
 
+void launches_forget_near(const struct allocation *allocation)
+{
+    struct region all = region_span(allocation->start, allocation->end - allocation->start);
+    for (int i = 0; i < LAUNCH_SLOTS && any_slot_used; i++) {
+        for (size_t use = 0; slots[i].split && use < slots[i].split->uses.count; use++)
+            if (regions_may_meet(region_hull(slots[i].split->uses.at[use].region), all))
+                launches_forget();
+    }
+}
+
+static struct split_request request_for(const struct kernel *kernel, const struct launch *launch)
+{
+    return (struct split_request){kernel->profile,
+                                  launch,
+                                  &coordinator.directory,
+                                  coordinator.ranks,
+                                  coordinator.settings.exact_sums,
+                                  coordinator.speeds};
+}
+
+static struct plan *try_plan(const struct split *split, struct error *error)
+{
+    struct plan *plan = plan_make(&split->demand, error);
+    if (plan && coordinator.nodes[coordinator.ranks - 1])
+        plan_relay(plan, coordinator.nodes);
+    return plan;
+}
+
 static struct plan *make_plan(const struct split *split)
 {
-    struct plan *plan = plan_make(&split->demand, NULL);
+    struct plan *plan = try_plan(split, NULL);
     if (plan)
         return plan;
-    /* Its strides clash with earlier ones. split_make has checked that it works from home. */
+    /* Its strides clash with earlier ones. split_make has checked that it works from one place. */
     memory_simplify(&split->demand);
-    return plan_make(&split->demand, NULL);
+    return try_plan(split, NULL);
 }
 
 static void describe_step(struct command *command, const struct slot *slot, const struct plan *plan)
 {
+    static box_list interiors;
+    struct split_request request = request_for(slot->kernel, &slot->launch);
+    if (coordinator.uses_mpi) {
+        interiors_find(&request, slot->split, plan, FILLS_TO_OVERLAP * coordinator.machine.threads,
+                       &interiors);
+        COMMAND_PART(*command, PART_INTERIORS, interiors);
+    }
     command->type = COMMAND_STEP;
     command->kernel = slot->kernel->number;
     command->launch = slot->launch;
-    command->parts[PART_ARGS].data = slot->launch.args;
-    command->parts[PART_ARGS].size = slot->launch.args_size;
     COMMAND_PART(*command, PART_BOXES, slot->split->boxes);
     COMMAND_PART(*command, PART_TRANSFERS, plan->transfers);
     COMMAND_PART(*command, PART_CONTESTS, slot->split->contests.all);
@@ -69,11 +108,18 @@ static void describe_step(struct command *command, const struct slot *slot, cons
         COMMAND_PART(*command, PART_USES, slot->split->uses);
 }
 
-int launches_repeat(uint32_t number)
+int launches_repeat(uint32_t number, const void *args, size_t size)
 {
     if (number >= LAUNCH_SLOTS || !slots[number].split)
         return -1;
     struct slot *slot = &slots[number];
+    if (size) {
+        if (size != slot->launch.args_size)
+            return -1;
+        memcpy((void *)slot->launch.args, args, size);
+        for (int way = 0; way < PLANS_PER_SLOT; way++)
+            slot->known[way].has_old_args = true;
+    }
     struct command command = {COMMAND_REPEAT};
     host_yield(&slot->split->demand);
     unsigned way = 0;
@@ -86,6 +132,11 @@ int launches_repeat(uint32_t number)
         slot->known[way].cost = policy_cost(&coordinator.machine, slot->known[way].plan);
         describe_step(&command, slot, slot->known[way].plan);
     }
+    if (command.type == COMMAND_STEP || slot->known[way].has_old_args) {
+        command.parts[PART_ARGS].data = slot->launch.args;
+        command.parts[PART_ARGS].size = slot->launch.args_size;
+    }
+    slot->known[way].has_old_args = false;
     command.step = number * PLANS_PER_SLOT + way;
     executor_command(&command);
     coordinator.unfinished = true;
@@ -98,7 +149,7 @@ int launches_repeat(uint32_t number)
     return 0;
 }
 
-void launches_recheck(uint32_t number)
+void launches_recheck(uint32_t number, const void *args, size_t size)
 {
     const struct slot *slot = number < LAUNCH_SLOTS && slots[number].split ? &slots[number] : NULL;
     if (slot)
@@ -106,7 +157,7 @@ void launches_recheck(uint32_t number)
     bool holds = slot && evidence_holds(&slot->evidence);
     coordinator_reply((struct reply){holds ? REPLY_SPLIT : REPLY_DONE}, NULL, 0, -1);
     if (holds)
-        launches_repeat(number);
+        launches_repeat(number, args, size);
 }
 
 static bool is_prepared(const struct kernel *kernel, const struct command *command)
@@ -151,12 +202,6 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
     return vote.result == CUDA_SUCCESS ? 0 : -1;
 }
 
-static struct split_request request_for(const struct kernel *kernel, const struct launch *launch)
-{
-    return (struct split_request){kernel->profile, launch, &coordinator.directory,
-                                  coordinator.ranks, coordinator.settings.exact_sums};
-}
-
 /* What the whole launch touches at home. NULL stands for everything. */
 static struct split *at_home(const struct kernel *kernel, const struct launch *launch)
 {
@@ -170,7 +215,7 @@ static int weigh(const struct kernel *kernel, const struct launch *launch,
     if (coordinator_must_split())
         return 0;
     host_yield(&split->demand);
-    struct plan *plan = plan_make(&split->demand, error);
+    struct plan *plan = try_plan(split, error);
     if (!plan)
         return -1;
     struct split *whole = at_home(kernel, launch);
@@ -224,5 +269,5 @@ void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *l
     any_slot_used = true;
     coordinator_reply((struct reply){REPLY_SPLIT, .fragile = evidence.witnesses.count != 0}, NULL,
                       0, -1);
-    launches_repeat(slot);
+    launches_repeat(slot, NULL, 0);
 }

@@ -5,11 +5,13 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/host.h"
+#include "runtime/daemon/launches.h"
 #include "runtime/daemon/report.h"
 
 static void discard(struct allocation *allocation)
 {
     uint64_t start = allocation->start, end = allocation->end;
+    launches_forget_near(allocation);
     host_forget(allocation);
     directory_free(&coordinator.directory, allocation);
     backing_release(start, end);
@@ -22,6 +24,7 @@ struct allocation *memory_allocate(uint64_t size, bool managed, bool may_roam)
         directory_allocate(directory, size, managed ? getpagesize() : 1);
     if (!allocation)
         return NULL;
+    launches_forget_near(allocation);
     bool at_home = backing_at_home(allocation);
     if (!at_home && (!may_roam || backing_balance(true) < 0)) {
         discard(allocation);

@@ -22,6 +22,8 @@ static void welcome(int channel, int board)
                               .arch = coordinator.cards->arch,
                               .heap_start = device.heap_start,
                               .chunk_size = chunk_size};
+    for (unsigned rank = 0; rank < coordinator.ranks && welcome.splits; rank++)
+        welcome.processors += coordinator.settings.all_sms ? coordinator.cards[rank].processors : 0;
     memcpy(welcome.uuid.bytes, coordinator.cards->uuid, sizeof welcome.uuid.bytes);
     channel_send(channel, &welcome, sizeof welcome, device.driver_path,
                  strlen(device.driver_path) + 1, board);
@@ -86,7 +88,6 @@ static void start_paging(int link)
 static void allocate(const struct request *request)
 {
     bool managed = request->type == REQUEST_ALLOCATE_MANAGED;
-    launches_forget();
     struct allocation *allocation =
         memory_allocate(request->region.length, managed, request->may_roam);
     struct reply reply = {REPLY_DONE};
@@ -137,7 +138,6 @@ static int serve_memory(const struct request *request)
         status = memory_fetch(NULL, NULL, &lack);
         break;
     case REQUEST_FREE:
-        launches_forget();
         memory_free(request->region.start);
         break;
     case REQUEST_RESET:
@@ -203,9 +203,9 @@ static int serve(struct request *request, const char *payload, size_t size, int 
         kernel_set_reason(kernel, payload);
         return 0;
     case REQUEST_REPEAT:
-        return launches_repeat(request->slot);
+        return launches_repeat(request->slot, payload, size);
     case REQUEST_RECHECK:
-        launches_recheck(request->slot);
+        launches_recheck(request->slot, payload, size);
         return 0;
     case REQUEST_DESCRIBE:
         if (!kernel)

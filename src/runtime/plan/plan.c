@@ -61,6 +61,8 @@ int demand_check(const struct demand *demand, struct error *error)
 static int compare_transfers(const void *a, const void *b)
 {
     const struct transfer *x = a, *y = b;
+    if (x->phase != y->phase)
+        return x->phase - y->phase;
     if (x->from != y->from)
         return x->from < y->from ? -1 : 1;
     if (x->to != y->to)
@@ -73,9 +75,9 @@ static bool absorb(struct transfer *last, const struct transfer *next)
 {
     const struct region *a = &last->region, *b = &next->region;
     /* The host keeps each allocation in another place. */
-    if (last->from == HOST || last->to == HOST || last->from != next->from ||
-        last->to != next->to || a->stride != b->stride || a->count != b->count ||
-        a->start + a->length != b->start)
+    if (last->from == HOST || last->to == HOST || last->phase != next->phase ||
+        last->from != next->from || last->to != next->to || a->stride != b->stride ||
+        a->count != b->count || a->start + a->length != b->start)
         return false;
     last->region = region_rows(a->start, a->length + b->length, a->stride, a->count);
     last->overwritten |= next->overwritten;
@@ -94,6 +96,17 @@ static void coalesce(transfer_list *transfers)
     transfers->count = kept;
 }
 
+void plan_order(struct plan *plan)
+{
+    plan->bytes = plan->host_bytes = 0;
+    coalesce(&plan->transfers);
+    VEC_EACH (transfer, plan->transfers) {
+        uint64_t bytes = transfer->from == ZEROS ? 0 : region_bytes(transfer->region);
+        plan->bytes += rank_of(transfer->from) != rank_of(transfer->to) ? bytes : 0;
+        plan->host_bytes += transfer->from == HOST || transfer->to == HOST ? bytes : 0;
+    }
+}
+
 struct plan *plan_make(const struct demand *demand, struct error *error)
 {
     struct plan *plan = xcalloc(1, sizeof *plan);
@@ -107,12 +120,7 @@ struct plan *plan_make(const struct demand *demand, struct error *error)
         VEC_PUSH(plan->changes,
                  (struct change){claim->allocation, layout_retain(before), after, claim->writes});
     }
-    coalesce(&plan->transfers);
-    VEC_EACH (transfer, plan->transfers) {
-        uint64_t bytes = transfer->from == ZEROS ? 0 : region_bytes(transfer->region);
-        plan->bytes += rank_of(transfer->from) != rank_of(transfer->to) ? bytes : 0;
-        plan->host_bytes += transfer->from == HOST || transfer->to == HOST ? bytes : 0;
-    }
+    plan_order(plan);
     return plan;
 }
 

@@ -1,6 +1,7 @@
 /*
  * The planner: from what each rank may touch, and the directory, to transfers and the directory's
- * next state. It does no I/O. A demand or a plan is void once an allocation is made or freed.
+ * next state. It does no I/O. A demand or a plan is void once an allocation
+ * within the reach of its uses is made or freed.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ struct change {
 
 struct plan {
     VEC(struct change) changes;
-    transfer_list transfers;    /* by sender, receiver and address */
+    transfer_list transfers;    /* by phase, sender, receiver and address */
     uint64_t bytes, host_bytes; /* between ranks, and between the host and a GPU */
 };
 
@@ -43,6 +44,9 @@ int demand_check(const struct demand *demand, struct error *error);
 
 struct plan *plan_make(const struct demand *demand, struct error *error);
 void plan_destroy(struct plan *plan);
+
+/* Sorts, joins and counts the transfers, after they were changed. */
+void plan_order(struct plan *plan);
 
 /* Whether the allocations are as they were when the plan was made, so that it holds again. */
 bool plan_fits(struct plan *plan);

@@ -2,6 +2,7 @@
 #include "common/unit.h"
 
 #include "runtime/plan/contest.h"
+#include "runtime/plan/relay.h"
 
 enum { RANKS = 5, HEAP = 1 << 24, ALLOCATIONS = 2, SIZE = 700, WINDOW = 4096 };
 
@@ -320,6 +321,65 @@ static void a_million_rows_are_a_few_entries(void **state)
     directory_clear(&directory);
 }
 
+/* Each rank must get the bytes once, from one that has them by then. Returns the phases. */
+static unsigned check_relays(const struct plan *plan, const uint32_t *nodes, unsigned ranks,
+                             uint64_t start, unsigned owner, unsigned *sent_by_owner)
+{
+    int arrival[RANKS_MAX];
+    unsigned crossings = 0, phases = 0;
+    for (unsigned rank = 0; rank < ranks; rank++)
+        arrival[rank] = rank == owner ? -1 : 99;
+    *sent_by_owner = 0;
+    VEC_EACH (transfer, plan->transfers) {
+        if (!region_has(transfer->region, start))
+            continue;
+        assert_true(arrival[transfer->from] < transfer->phase);
+        assert_int_equal(arrival[transfer->to], 99);
+        arrival[transfer->to] = transfer->phase;
+        crossings += nodes[transfer->from] != nodes[transfer->to];
+        *sent_by_owner += transfer->from == owner && nodes[transfer->to] != nodes[owner];
+        phases = transfer->phase + 1;
+    }
+    for (unsigned rank = 0; rank < ranks; rank++)
+        assert_int_not_equal(arrival[rank], 99);
+    assert_int_equal(crossings, nodes[ranks - 1]);
+    return phases;
+}
+
+static void what_all_need_crosses_to_each_node_once(void **state)
+{
+    (void)state;
+    enum { ALL = 64, PER_NODE = 4, SHARE = 1 << 20 };
+    uint32_t nodes[ALL];
+    struct directory directory = {(uint64_t)1 << 40, (uint64_t)1 << 41};
+    uint64_t start = directory_allocate(&directory, (uint64_t)ALL * SHARE, 1)->start;
+    struct demand reads = {0}, writes = {0};
+    for (unsigned rank = 0; rank < ALL; rank++) {
+        nodes[rank] = rank / PER_NODE;
+        demand_add(&reads, &directory,
+                   (struct use){region_span(start, (uint64_t)ALL * SHARE), TOUCH_READ, rank});
+        demand_add(&writes, &directory,
+                   (struct use){region_span(start + rank * SHARE, SHARE), TOUCH_WRITE, rank});
+    }
+    unsigned sent;
+    struct plan *broadcast = commit(&reads, &directory);
+    plan_relay(broadcast, nodes);
+    assert_int_equal(check_relays(broadcast, nodes, ALL, start, HOME, &sent), 4 + 1);
+    assert_int_equal(sent, 4);
+
+    plan_destroy(commit(&writes, &directory));
+    struct plan *gather = commit(&reads, &directory);
+    plan_relay(gather, nodes);
+    for (unsigned rank = 0; rank < ALL; rank++)
+        assert_int_equal(check_relays(gather, nodes, ALL, start + rank * SHARE, rank, &sent), 2);
+    assert_int_equal(gather->bytes, (uint64_t)ALL * (ALL - 1) * SHARE);
+    plan_destroy(broadcast);
+    plan_destroy(gather);
+    demand_clear(&reads);
+    demand_clear(&writes);
+    directory_clear(&directory);
+}
+
 static void clashing_strides_are_refused(void **state)
 {
     (void)state;
@@ -363,6 +423,7 @@ int main(void)
         cmocka_unit_test(random_contests_match_the_model),
         cmocka_unit_test(a_stencil_on_1024_ranks_settles_to_its_halos),
         cmocka_unit_test(a_million_rows_are_a_few_entries),
+        cmocka_unit_test(what_all_need_crosses_to_each_node_once),
         cmocka_unit_test(clashing_strides_are_refused),
         cmocka_unit_test(allocations_are_padded_and_gaps_reused),
     };

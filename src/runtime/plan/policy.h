@@ -12,7 +12,7 @@
 #include "runtime/plan/split.h"
 
 struct machine {
-    double instructions; /* per second, on the slowest rank */
+    double instructions; /* per second, at home */
     double memory;       /* bytes per second, likewise */
     double threads;      /* with fewer, a rank is not full and gets no faster */
     double link;         /* bytes per second that one rank can send or receive */

@@ -6,6 +6,9 @@ static const double IMBALANCE_MAX = 1.25;
 /* Strided transfers are slower than contiguous ones of the same size. */
 static const double STRIDED_COST = 1.25;
 
+/* A split that fetches this part of its bytes from other ranks is also tried in reverse. */
+static const double MISPLACED = 0.125;
+
 void split_destroy(struct split *split)
 {
     if (!split)
@@ -43,23 +46,44 @@ static int add_use(const struct directory *directory, struct split *split,
     return 0;
 }
 
-static int add_boxes(const struct split_request *request, struct split *split, int axis,
-                     unsigned parts, struct error *error)
+/* How a grid is cut. Reversed, rank 0 gets its end: for a kernel that walks its data backwards. */
+struct cut {
+    int axis;
+    unsigned parts;
+    bool reversed;
+};
+
+/* The first block of a rank's share, if the ranks before it have `before` of the `total` speed. */
+static uint32_t boundary(uint32_t blocks, struct cut cut, unsigned rank, uint64_t before,
+                         uint64_t total, uint32_t previous)
 {
-    const uint32_t *grid = request->launch->grid;
+    uint64_t fair = (unsigned __int128)blocks * before / total, most = blocks - (cut.parts - rank);
+    return fair <= previous ? previous + 1 : fair > most ? most : fair;
+}
+
+static int add_boxes(const struct split_request *request, struct split *split, struct cut cut,
+                     struct error *error)
+{
+    const uint32_t *grid = request->launch->grid, *speeds = request->speeds;
     struct footprint footprint = {.inspector = request->inspector};
+    uint64_t total = 0, before = 0;
+    for (unsigned rank = 0; rank < cut.parts; rank++)
+        total += speeds[rank];
     double largest = 0;
-    int status = 0;
-    for (unsigned rank = 0; rank < parts && status == 0; rank++) {
+    int status = 0, axis = split->axis = cut.axis;
+    for (uint32_t rank = 0, first = 0, end; rank < cut.parts && status == 0; rank++, first = end) {
+        before += speeds[rank];
+        end = boundary(grid[axis], cut, rank + 1, before, total, first);
         struct box box = {{0, 0, 0}, {grid[0], grid[1], grid[2]}};
-        box.first[axis] = (uint64_t)grid[axis] * rank / parts;
-        box.count[axis] = (uint64_t)grid[axis] * (rank + 1) / parts - box.first[axis];
+        box.first[axis] = cut.reversed ? grid[axis] - end : first;
+        box.count[axis] = end - first;
         VEC_PUSH(split->boxes, box);
         status = footprint_evaluate(request->profile, request->launch, &box, &footprint, error);
         for (size_t i = 0; i < footprint.touches.count && status == 0; i++)
             status = add_use(request->directory, split, &footprint.touches.at[i], rank, error);
         split->work += footprint.work;
-        largest = footprint.work > largest ? footprint.work : largest;
+        double time = footprint.work * speeds[HOME] / speeds[rank];
+        largest = time > largest ? time : largest;
     }
     split->share = split->work > 0 ? largest / split->work : 1;
     VEC_FREE(footprint.touches);
@@ -84,11 +108,11 @@ static int make_demand(const struct split_request *request, struct split *split,
     return fill && split->contests.all.count ? -1 : demand_check(&split->demand, error);
 }
 
-static struct split *split_along(const struct split_request *request, int axis, unsigned parts,
+static struct split *split_along(const struct split_request *request, struct cut cut,
                                  struct error *error)
 {
     struct split *split = xcalloc(1, sizeof *split);
-    if (add_boxes(request, split, axis, parts, error) == 0 &&
+    if (add_boxes(request, split, cut, error) == 0 &&
         (make_demand(request, split, true, error) == 0 ||
          make_demand(request, split, false, error) == 0))
         return split;
@@ -125,27 +149,48 @@ static bool is_better(const struct split *split, const struct split *than)
     return split_cost(split) < split_cost(than);
 }
 
+/* Keeps the better of the two, of which either may be NULL. */
+static struct split *better(struct split *best, struct split *other)
+{
+    bool replaces = other && (!best || is_better(other, best));
+    split_destroy(replaces ? best : other);
+    return replaces ? other : best;
+}
+
+/* Whether much of its data is spread, but is not where the split needs it. */
+static bool is_misplaced(const struct split *split)
+{
+    struct plan *plan = plan_make(&split->demand, NULL);
+    if (!plan)
+        return false;
+    double from_abroad = 0;
+    VEC_EACH (transfer, plan->transfers)
+        from_abroad += transfer->from != HOME && transfer->from < HOST
+                           ? (double)region_bytes(transfer->region)
+                           : 0;
+    plan_destroy(plan);
+    return from_abroad > MISPLACED * split_bytes(split);
+}
+
 struct split *split_make(const struct split_request *request, struct error *error)
 {
     const uint32_t *grid = request->launch->grid;
     struct split *best = NULL;
     fail(error, "its grid has only one block");
     for (int axis = 2; axis >= 0; axis--) {
-        unsigned parts = grid[axis] < request->ranks ? grid[axis] : request->ranks;
-        struct split *split = parts > 1 ? split_along(request, axis, parts, error) : NULL;
-        if (split && (!best || is_better(split, best))) {
-            split_destroy(best);
-            best = split;
-        } else {
-            split_destroy(split);
-        }
+        struct cut cut = {axis, grid[axis] < request->ranks ? grid[axis] : request->ranks};
+        struct split *split = cut.parts > 1 ? split_along(request, cut, error) : NULL;
+        cut.reversed = split && request->directory->spread && is_misplaced(split);
+        best = better(best, split);
+        if (cut.reversed)
+            best = better(best, split_along(request, cut, error));
     }
     return best;
 }
 
 struct split *split_whole(const struct split_request *request, struct error *error)
 {
-    return split_along(request, 0, 1, error);
+    return split_along(request, (struct cut){0, 1}, error);
 }
 
 double split_bytes(const struct split *split)

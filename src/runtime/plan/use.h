@@ -24,6 +24,7 @@ struct transfer {
     struct region region;
     uint32_t from, to;
     bool overwritten; /* the sender's kernel may write some of these bytes */
+    uint8_t phase;    /* it starts when its sender has received those of earlier phases */
 };
 
 typedef VEC(struct use) use_list;

@@ -11,7 +11,7 @@ enum { PLANS_PER_SLOT = 4, STEP_MOVE = LAUNCH_SLOTS * PLANS_PER_SLOT, STEPS };
 
 enum command_type {
     COMMAND_STEP,   /* step, kernel, launch, and its parts: remember it, and run it */
-    COMMAND_REPEAT, /* step: run it again */
+    COMMAND_REPEAT, /* step, and perhaps new arguments: run it again */
     COMMAND_OUTPUT, /* send rank 0 what kernels have printed */
     COMMAND_QUIT,
     /* These end with a vote on the result. */
@@ -29,6 +29,7 @@ enum part {
     PART_CHUNKS,    /* struct rank_chunk */
     PART_ARGS,      /* with the slots of variables */
     PART_BOXES,     /* struct box, by rank */
+    PART_INTERIORS, /* the same, or nothing */
     PART_TRANSFERS, /* struct transfer */
     PART_CONTESTS,  /* struct contest */
     PART_USES,      /* struct use; only in check mode */

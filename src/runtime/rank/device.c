@@ -96,15 +96,14 @@ static void describe(struct card *card)
     cuda.cuMemGetInfo(&available, &total);
     card->total = total;
     card->room = available > SPARE_BYTES ? available - SPARE_BYTES : 0;
+    card->processors = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     if (card->cpu_device) {
         card->concurrent = true;
-        card->processors = 1;
         card->instructions = CPU_INSTRUCTIONS;
         card->memory = CPU_MEMORY;
         return;
     }
     card->concurrent = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
-    card->processors = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     card->instructions = 1e3 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *
                          card->processors * LANES_PER_PROCESSOR;
     card->memory = 2e3 * driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *

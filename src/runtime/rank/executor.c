@@ -12,10 +12,15 @@
 
 /* This rank's part of a plan. */
 struct step {
-    struct route fetches, merges;
-    bool launches, is_merged; /* the second is alike on all ranks */
-    struct box_launch launch;
+    VEC(struct route) fetches; /* by phase */
+    struct route merges;
+    size_t phases; /* this and the next are alike on all ranks */
+    bool is_merged;
     VEC(struct contest) contests; /* those in which this rank writes */
+
+    bool launches;
+    struct box_launch launch;
+    struct box early, late[2]; /* a step with an early box has one phase, and no merges */
 };
 
 static struct step steps[STEPS];
@@ -69,17 +74,52 @@ static CUresult back(const struct command *command)
     return result;
 }
 
+static void define_fetches(struct step *step, const struct command *command, struct viewpoint here)
+{
+    const struct transfer *transfers = command->parts[PART_TRANSFERS].data;
+    size_t count = command->parts[PART_TRANSFERS].size / sizeof *transfers, first = 0, end = 0;
+    step->phases = count ? transfers[count - 1].phase + 1 : 1;
+    for (size_t phase = 0; phase < step->phases; phase++, first = end) {
+        while (end < count && transfers[end].phase == phase)
+            end++;
+        if (phase == step->fetches.count)
+            VEC_PUSH(step->fetches, (struct route){0});
+        route_transfers(&step->fetches.at[phase], here, transfers + first, end - first);
+        neighbours_share(&step->fetches.at[phase]);
+    }
+}
+
+static void define_boxes(struct step *step, const struct command *command, unsigned rank)
+{
+    const struct box *boxes = command->parts[PART_BOXES].data;
+    const struct box *interiors = command->parts[PART_INTERIORS].data;
+    step->early = step->late[0] = step->late[1] = (struct box){0};
+    step->launches = rank < command->parts[PART_BOXES].size / sizeof *boxes;
+    if (!step->launches)
+        return;
+    module_define(&step->launch, command);
+    step->late[0] = boxes[rank];
+    /* Direct copies take less time than a further launch. */
+    if (!command->parts[PART_INTERIORS].size || !interiors[rank].count[0] ||
+        !step->fetches.at->receives.count)
+        return;
+
+    const struct box *whole = &boxes[rank], *early = &interiors[rank];
+    int axis = 0;
+    while (axis < 2 && early->count[axis] == whole->count[axis])
+        axis++;
+    step->early = *early;
+    step->late[1] = *whole;
+    step->late[0].count[axis] = early->first[axis] - whole->first[axis];
+    step->late[1].first[axis] = early->first[axis] + early->count[axis];
+    step->late[1].count[axis] -= step->late[0].count[axis] + early->count[axis];
+}
+
 static void define(struct step *step, const struct command *command)
 {
     struct viewpoint here = {transport_rank(), transport_ranks(), neighbours_all()};
-    route_transfers(&step->fetches, here, command->parts[PART_TRANSFERS].data,
-                    command->parts[PART_TRANSFERS].size / sizeof(struct transfer));
-    neighbours_share(&step->fetches);
-
-    const struct box *boxes = command->parts[PART_BOXES].data;
-    step->launches = here.rank < command->parts[PART_BOXES].size / sizeof *boxes;
-    if (step->launches)
-        module_define(&step->launch, command, &boxes[here.rank]);
+    define_fetches(step, command, here);
+    define_boxes(step, command, here.rank);
 
     const struct contest *contests = command->parts[PART_CONTESTS].data;
     size_t count = command->parts[PART_CONTESTS].size / sizeof *contests;
@@ -92,13 +132,19 @@ static void define(struct step *step, const struct command *command)
     neighbours_share(&step->merges);
 }
 
+static void launch(struct step *step, const struct box *box)
+{
+    device_note(module_launch(&step->launch, box));
+}
+
 /* Afterwards all that comes to this rank is in its stream. exchange_end must follow. */
-static void move(const struct route *route)
+static void move(struct step *step, const struct route *route)
 {
     direct_begin(route);
     exchange_begin(route);
     direct_pull(route);
     tools_move_within(route);
+    launch(step, &step->early);
     exchange_receive();
     direct_end(route);
 }
@@ -106,14 +152,18 @@ static void move(const struct route *route)
 static void run(struct step *step)
 {
     device_pace();
-    move(&step->fetches);
+    for (size_t phase = 0; phase < step->phases; phase++) {
+        if (phase)
+            exchange_end();
+        move(step, &step->fetches.at[phase]);
+    }
     VEC_EACH (contest, step->contests)
         tools_open_contest(contest, transport_rank());
-    if (step->launches)
-        device_note(module_launch(&step->launch));
+    launch(step, &step->late[0]);
+    launch(step, &step->late[1]);
     exchange_end();
     if (step->is_merged) {
-        move(&step->merges);
+        move(step, &step->merges);
         exchange_end();
     }
 }
@@ -153,6 +203,8 @@ static struct vote execute(const struct command *command)
         run(&steps[command->step]);
         break;
     case COMMAND_REPEAT:
+        if (command->parts[PART_ARGS].size && steps[command->step].launches)
+            module_set_arguments(&steps[command->step].launch, command);
         run(&steps[command->step]);
         break;
     case COMMAND_QUIT:

@@ -90,23 +90,20 @@ static void assign(byte_list *list, const void *data, size_t size, size_t room)
     list->count = room;
 }
 
-void module_define(struct box_launch *launch, const struct command *command, const struct box *box)
+void module_set_arguments(struct box_launch *launch, const struct command *command)
+{
+    const void *arguments = command->parts[PART_ARGS].data;
+    size_t size = command->parts[PART_ARGS].size;
+    size_t own = signature_parameter_bytes(modules.at[launch->kernel].signature);
+    assign(&launch->arguments, arguments, size, size);
+    assign(&launch->parameters, arguments, own, (own + 3) / 4 * 4 + sizeof(struct box_parameter));
+}
+
+void module_define(struct box_launch *launch, const struct command *command)
 {
     launch->kernel = command->kernel;
     launch->launch = command->launch;
-    launch->box = *box;
-
-    const void *arguments = command->parts[PART_ARGS].data;
-    size_t size = command->parts[PART_ARGS].size;
-    assign(&launch->arguments, arguments, size, size);
-
-    struct box_parameter extra;
-    memcpy(extra.first, box->first, sizeof extra.first);
-    memcpy(extra.grid, command->launch.grid, sizeof extra.grid);
-    size_t own = signature_parameter_bytes(modules.at[command->kernel].signature);
-    size_t offset = (own + 3) / 4 * 4;
-    assign(&launch->parameters, arguments, own, offset + sizeof extra);
-    memcpy(launch->parameters.at + offset, &extra, sizeof extra);
+    module_set_arguments(launch, command);
 
     const struct use *uses = command->parts[PART_USES].data;
     launch->expected.count = 0;
@@ -130,15 +127,22 @@ static void set_variables(struct module *module, const byte_list *arguments)
     }
 }
 
-CUresult module_launch(struct box_launch *launch)
+CUresult module_launch(struct box_launch *launch, const struct box *box)
 {
+    if (!box->count[0] || !box->count[1] || !box->count[2])
+        return CUDA_SUCCESS;
+    struct box_parameter last;
+    memcpy(last.first, box->first, sizeof last.first);
+    memcpy(last.grid, launch->launch.grid, sizeof last.grid);
+    memcpy(launch->parameters.at + launch->parameters.count - sizeof last, &last, sizeof last);
+
     struct module *module = &modules.at[launch->kernel];
-    const uint32_t *grid = launch->box.count, *block = launch->launch.block;
+    const uint32_t *grid = box->count, *block = launch->launch.block;
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->parameters.at,
                      CU_LAUNCH_PARAM_BUFFER_SIZE, &launch->parameters.count, CU_LAUNCH_PARAM_END};
     set_variables(module, &launch->arguments);
     CUresult result =
-        check_before(module->module, &launch->box, launch->expected.at, launch->expected.count);
+        check_before(module->module, box, launch->expected.at, launch->expected.count);
     if (result == CUDA_SUCCESS)
         result =
             cuda.cuLaunchKernel(module->function, grid[0], grid[1], grid[2], block[0], block[1],

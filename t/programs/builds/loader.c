@@ -1,9 +1,10 @@
 /*
- * Usage: loader module|library|nvrtc
+ * Usage: loader module|file|library|nvrtc
  *
  * Runs a kernel with the driver API alone.
  */
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -53,11 +54,16 @@ static void forget(char *text)
     free(text);
 }
 
-static void launch_from_module(char *text, CUdeviceptr data, int factor)
+static void launch_from_module(char *text, bool from_file, CUdeviceptr data, int factor)
 {
     CUmodule module;
     CUfunction function;
-    CU(cuModuleLoadData(&module, text));
+    FILE *file = from_file ? fopen("scale.ptx", "w") : NULL;
+    if (from_file && (!file || fputs(text, file) < 0 || fclose(file) != 0))
+        log_fatal("cannot write scale.ptx");
+    CU(from_file ? cuModuleLoad(&module, "scale.ptx") : cuModuleLoadData(&module, text));
+    if (from_file)
+        remove("scale.ptx");
     forget(text);
     CU(cuModuleGetFunction(&function, module, "scale"));
     struct {
@@ -84,13 +90,16 @@ static void launch_from_library(char *text, CUdeviceptr data, int factor)
 int main(int argc, char **argv)
 {
     if (argc != 2)
-        log_fatal("usage: loader module|library|nvrtc");
+        log_fatal("usage: loader module|file|library|nvrtc");
     char *text = strcmp(argv[1], "nvrtc") == 0 ? compile() : xstrdup(ptx);
     CUdeviceptr data;
     open_device();
     CU(cuMemAlloc(&data, COUNT * sizeof(int)));
     CU(cuMemsetD32(data, 100, COUNT));
-    (strcmp(argv[1], "library") == 0 ? launch_from_library : launch_from_module)(text, data, 3);
+    if (strcmp(argv[1], "library") == 0)
+        launch_from_library(text, data, 3);
+    else
+        launch_from_module(text, strcmp(argv[1], "file") == 0, data, 3);
     int results[COUNT];
     CU(cuMemcpyDtoH(results, data, sizeof results));
     for (int i = 0; i < COUNT; i++) {
