@@ -35,10 +35,10 @@ test_expect_success 'the managed workload runs through it, split over 2 ranks' '
 test_expect_success 'it unloads once nothing holds it' 'passed unload'
 test_expect_success 'it is loaded, used and unloaded 100 times' 'passed cycles'
 
-# The module is unsigned, and a slow host makes the guest complain about time.
+# The module is unsigned, the root is an overlay, and a slow host makes the guest complain about time.
 test_expect_success 'the log of the kernel is clean' '
 	test -f guest.dmesg &&
-	! grep -v -E "taint|clocksource|tsc:|hrtimer:|sched:|random:|hogged CPU" guest.dmesg
+	! grep -v -E "taint|clocksource|tsc:|hrtimer:|sched:|random:|hogged CPU|evm: overlay" guest.dmesg
 '
 
 test_done
