@@ -83,6 +83,7 @@ struct request {
         struct launch launch;
     };
     struct packed_ptx ptx;
+    double seconds; /* that the launch of this kernel took which was last to be timed, or 0 */
     uint64_t print_buffer; /* the size of the buffer for printf */
 };
 
@@ -109,6 +110,7 @@ struct reply {
     bool fragile;  /* a split launch relies on the contents of arrays, so a repeat must be rechecked
                     */
     bool confined; /* a launch at home touches only the heap and the variables that it names */
+    bool timed;    /* it is to be timed */
     uint32_t skips; /* so many more launches of this kernel, if no larger, stay home unasked */
     bool tight;     /* home does not back every allocation */
     bool eager;     /* the host's faults on managed memory cannot be served */

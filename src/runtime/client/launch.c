@@ -4,6 +4,7 @@
 
 #include "common/map.h"
 #include "runtime/channel/channel.h"
+#include "runtime/client/stopwatch.h"
 #include "runtime/client/variables.h"
 
 enum outcome {
@@ -18,6 +19,7 @@ struct offer {
     void *handle;
     struct launch launch;
     void **values, **extra; /* the two ways to pass arguments */
+    CUstream stream;
     const char *obstacle;
     struct kernel *kernel;
     bool is_function;
@@ -74,6 +76,7 @@ static enum outcome accept_refusal(const struct offer *offer, struct reply reply
         return NO_ROOM;
     kernel->always_home = reply.type == REPLY_ALWAYS_HOME;
     kernel->skips = reply.skips;
+    kernel->timed = reply.timed;
     kernel->skip_threads = launch_threads(&offer->launch);
     return reply.confined ? CONFINED : AT_HOME;
 }
@@ -227,7 +230,8 @@ static enum outcome submit(const struct offer *offer)
         return decline(kernel, invalid);
 
     forget_slot(&known.slots[known.next]);
-    struct request request = {REQUEST_LAUNCH, kernel->number, known.next, .launch = launch};
+    struct request request = {REQUEST_LAUNCH, kernel->number, known.next, .launch = launch,
+                              .seconds = stopwatch_read(kernel)};
     struct reply reply = link_ask(request, args, launch.args_size, -1);
     if (reply.type != REPLY_SPLIT)
         return accept_refusal(offer, reply);
@@ -293,13 +297,20 @@ static CUresult launch(struct call *call, struct offer offer)
     }
     client.needs_one_gpu |= offer.kernel->always_home;
     result = client.fault ? client.fault : result;
-    return result == CUDA_SUCCESS ? order_run_at_home(call) : result;
+    bool timed = offer.kernel->timed;
+    offer.kernel->timed = false;
+    if (result != CUDA_SUCCESS)
+        return result;
+    CUstream stream =
+        !offer.stream && call->entry->per_thread ? CU_STREAM_PER_THREAD : offer.stream;
+    return timed ? stopwatch_launch(call, offer.kernel, stream) : order_run_at_home(call);
 }
 
 /* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */
 static struct offer plain_offer(const struct call *call)
 {
-    struct offer offer = {ARG(call, 1, void *), .values = ARG(call, 10, void **)};
+    struct offer offer = {ARG(call, 1, void *), .values = ARG(call, 10, void **),
+                          .stream = ARG(call, 9, CUstream)};
     for (int axis = 0; axis < 3; axis++) {
         offer.launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
         offer.launch.block[axis] = ARG(call, 5 + axis, uint32_t);
@@ -332,7 +343,8 @@ CUresult on_launch_ex(struct call *call)
                            {config->blockDimX, config->blockDimY, config->blockDimZ},
                            config->sharedMemBytes},
                           ARG(call, 3, void **),
-                          ARG(call, 4, void **)};
+                          ARG(call, 4, void **),
+                          config->hStream};
     for (unsigned i = 0; i < config->numAttrs; i++)
         if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
             config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PRIORITY)

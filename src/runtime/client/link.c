@@ -23,7 +23,8 @@ static void detach(void)
         close(channel);
     channel = -1;
     client.board = NULL;
-    client.splits = client.spread = client.split_pending = client.tight = client.managed = false;
+    client.splits = client.spread = client.split_pending = client.tight = false;
+    client.managed = false;
 }
 
 /* The driver refuses to work in a forked child, and the daemon must see the parent's end. */

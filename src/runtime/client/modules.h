@@ -15,7 +15,7 @@ struct kernel {
     bool numbered;
     uint32_t number;
     const char *told; /* the last reason given to the daemon */
-    bool always_home;
+    bool always_home, timed;
     struct signature *signature; /* NULL until the daemon has described it */
     unsigned skips;              /* launches that stay home unasked, */
     double skip_threads;         /* unless they are larger than this */

@@ -25,6 +25,7 @@
     X(cuDevicePrimaryCtxRetain)       \
     X(cuEventCreate)                  \
     X(cuEventDestroy)                 \
+    X(cuEventElapsedTime)             \
     X(cuEventQuery)                   \
     X(cuEventRecord)                  \
     X(cuFuncGetAttribute)             \

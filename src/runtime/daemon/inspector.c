@@ -166,10 +166,10 @@ static double bytes_touched(const struct split *split)
     return bytes + (double)split->contests.bytes;
 }
 
-static bool may_gain(const struct split *plain, const struct launch *launch)
+static bool may_gain(const struct kernel *kernel, const struct split *plain,
+                     const struct launch *launch)
 {
-    return coordinator_must_split() || !plain ||
-           policy_gain(&coordinator.machine, plain, launch_threads(launch)) > 0;
+    return coordinator_must_split() || !plain || kernel_gain(kernel, plain, launch) > 0;
 }
 
 struct split *inspector_split(struct kernel *kernel, struct split_request request,
@@ -179,7 +179,7 @@ struct split *inspector_split(struct kernel *kernel, struct split_request reques
     request.inspector = kernel->inspections.paused ? NULL : &inquiry.inspector;
     kernel->inspections.paused -= kernel->inspections.paused != 0;
     struct split *plain = split_make(&request, error);
-    if (!inquiry.questions.count || !may_gain(plain, request.launch)) {
+    if (!inquiry.questions.count || !may_gain(kernel, plain, request.launch)) {
         VEC_FREE(inquiry.questions);
         return plain;
     }

@@ -11,6 +11,8 @@ enum { SKIPS_MAX = 4096, ANALYSES_AT_ONCE = 4 };
 /* With --split=auto a program waits for analyses this long, plus a part of its run time. */
 static const double WAIT_SECONDS = 0.5, WAIT_PART = 0.02;
 
+static const double SHORT_SECONDS = 50e-6;
+
 static struct {
     VEC(struct kernel *) all;
     struct kernel *analysing[ANALYSES_AT_ONCE];
@@ -22,7 +24,7 @@ void kernels_add(const char *symbol)
     if (!kernels.all.count)
         kernels.first_seen = clock_seconds();
     struct kernel *kernel = xcalloc(1, sizeof *kernel);
-    *kernel = (struct kernel){kernels.all.count, xstrdup(symbol)};
+    *kernel = (struct kernel){kernels.all.count, xstrdup(symbol), .correction = 1};
     VEC_PUSH(kernels.all, kernel);
 }
 
@@ -65,6 +67,22 @@ void kernel_set_reason(struct kernel *kernel, const char *reason)
 unsigned kernel_more_skips(const struct kernel *kernel)
 {
     return kernel->skips < SKIPS_MAX / 2 ? 2 * kernel->skips + 1 : SKIPS_MAX;
+}
+
+double kernel_gain(const struct kernel *kernel, const struct split *split,
+                   const struct launch *launch)
+{
+    double home = kernel->correction * policy_estimate(&coordinator.machine, split);
+    return policy_gain(&coordinator.machine, split, launch_threads(launch), home);
+}
+
+void kernel_note_time(struct kernel *kernel, double seconds)
+{
+    if (seconds <= 0 || kernel->timed_estimate <= 0)
+        return;
+    /* A short launch mostly measures the launching, so it can only lower the estimate. */
+    double ratio = seconds / kernel->timed_estimate;
+    kernel->correction = seconds > SHORT_SECONDS || ratio < 1 ? ratio : 1;
 }
 
 static void keep_home(struct kernel *kernel, const struct error *error)

@@ -18,6 +18,9 @@ struct kernel {
     struct signature *signature;
     uint64_t print_buffer;
 
+    /* The estimate for the launch that is being timed, and the last measured time over its own. */
+    double timed_estimate, correction;
+
     /* After inspecting was of no use, some launches go without. */
     struct {
         unsigned pause, paused;
@@ -44,6 +47,13 @@ void kernel_set_reason(struct kernel *kernel, const char *reason);
 
 /* Twice the last number of skips, up to a limit, so that a kernel is asked about less and less. */
 unsigned kernel_more_skips(const struct kernel *kernel);
+
+/* What a split of one of its launches would save, going by the kernel's last measured time. */
+double kernel_gain(const struct kernel *kernel, const struct split *split,
+                   const struct launch *launch);
+
+/* Takes the time of the launch that `timed_estimate` is for; 0 if it is not known. */
+void kernel_note_time(struct kernel *kernel, double seconds);
 
 /* Answers REQUEST_DESCRIBE. */
 void kernel_describe(struct kernel *kernel, const struct request *request, int fd);

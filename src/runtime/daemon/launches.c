@@ -10,7 +10,7 @@
 #include "runtime/plan/relay.h"
 
 /* Seconds that the ranks take to compile a kernel, and that GPU 0 takes to change contexts. */
-static const double COMPILE_COST = 0.1, SWITCH_COST = 0.3e-3;
+static const double COMPILE_COST = 0.05, SWITCH_COST = 0.3e-3;
 
 /* A box is launched in parts only if it fills a GPU so many times, since each part has a tail. */
 enum { FILLS_TO_OVERLAP = 64 };
@@ -242,7 +242,8 @@ static void refuse(struct kernel *kernel, const struct launch *launch, unsigned 
         coordinator_refuse(kernel->symbol, reason, &lack);
     else
         coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
-                                         .skips = skips, .confined = whole != NULL},
+                                         .skips = skips, .confined = whole != NULL,
+                                         .timed = kernel->timed_estimate > 0},
                           NULL, 0, -1);
     split_destroy(whole);
 }
@@ -252,10 +253,12 @@ void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *l
     struct error error;
     struct evidence evidence = {0};
     struct split *split = inspector_split(kernel, request_for(kernel, launch), &evidence, &error);
-    double gain = split ? policy_gain(&coordinator.machine, split, launch_threads(launch)) : 0;
+    double gain = split ? kernel_gain(kernel, split, launch) : 0;
     unsigned skips = coordinator.settings.split == SPLIT_AUTO ? kernel_more_skips(kernel) : 0;
     if (!split || weigh(kernel, launch, split, gain, &skips, &error) < 0 ||
         prepare(kernel, launch, split, &error) < 0 || backing_provide(&split->uses, &error) < 0) {
+        bool timed = split && !coordinator_must_split();
+        kernel->timed_estimate = timed ? policy_estimate(&coordinator.machine, split) : 0;
         split_destroy(split);
         VEC_FREE(evidence.witnesses);
         refuse(kernel, launch, skips, error.text);

@@ -217,6 +217,7 @@ static int serve(struct request *request, const char *payload, size_t size, int 
             return -1;
         request->launch.args = payload;
         request->launch.args_size = size;
+        kernel_note_time(kernel, request->seconds);
         launches_offer(kernel, request->slot, &request->launch);
         return 0;
     default:

@@ -10,9 +10,14 @@ static double larger(double a, double b)
     return a > b ? a : b;
 }
 
-double policy_gain(const struct machine *machine, const struct split *split, double threads)
+double policy_estimate(const struct machine *machine, const struct split *split)
 {
-    double home = larger(split->work / machine->instructions, split_bytes(split) / machine->memory);
+    return larger(split->work / machine->instructions, split_bytes(split) / machine->memory);
+}
+
+double policy_gain(const struct machine *machine, const struct split *split, double threads,
+                   double home)
+{
     double share = machine->takes_turns ? 1 : larger(split->share, machine->threads / threads);
     double merging = split->contests.bytes
                          ? EXCHANGE_LATENCY + (double)split->contests.busiest / machine->link

@@ -28,9 +28,12 @@ struct policy {
     double earned, spent;
 };
 
-/* What running the split saves against running at home, with its merges but
- * without its transfers. It can be negative. */
-double policy_gain(const struct machine *machine, const struct split *split, double threads);
+/* How long the whole launch takes at home, going by peak rates. */
+double policy_estimate(const struct machine *machine, const struct split *split);
+
+/* What the split saves of `home` seconds, with its merges but without its transfers. */
+double policy_gain(const struct machine *machine, const struct split *split, double threads,
+                   double home);
 
 /* How long a plan's transfers take. */
 double policy_cost(const struct machine *machine, const struct plan *plan);

@@ -46,7 +46,8 @@ static void relay_cargo(struct transfer *transfers, size_t count, const uint32_t
         size_t first, end;
     } groups[RANKS_MAX];
     size_t group_count = 0;
-    for (size_t first = 0, end = 0; first < count; first = end) {
+    for (size_t first = 0, end; first < count; first = end) {
+        end = first + 1;
         while (end < count && nodes[transfers[end].to] == nodes[transfers[first].to])
             end++;
         if (nodes[transfers[first].to] == nodes[sender])

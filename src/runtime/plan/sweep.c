@@ -74,10 +74,12 @@ static void cross_cut(struct sweep *sweep, const struct edge *edge)
     } else if (edge->change > 0) {
         VEC_PUSH(sweep->strided, edge->use);
     } else {
-        size_t i = 0;
-        while (sweep->strided.at[i] != edge->use)
-            i++;
-        sweep->strided.at[i] = sweep->strided.at[--sweep->strided.count];
+        for (size_t i = 0; i < sweep->strided.count; i++) {
+            if (sweep->strided.at[i] == edge->use) {
+                sweep->strided.at[i] = sweep->strided.at[--sweep->strided.count];
+                break;
+            }
+        }
     }
 }
 

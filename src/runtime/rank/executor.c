@@ -14,11 +14,9 @@
 struct step {
     VEC(struct route) fetches; /* by phase */
     struct route merges;
-    size_t phases; /* this and the next are alike on all ranks */
-    bool is_merged;
     VEC(struct contest) contests; /* those in which this rank writes */
-
-    bool launches;
+    size_t phases;                /* this and is_merged are alike on all ranks */
+    bool is_merged, launches;
     struct box_launch launch;
     struct box early, late[2]; /* a step with an early box has one phase, and no merges */
 };
