@@ -1,9 +1,9 @@
 #!/bin/bash
 # Prints the tables of doc/performance.md, on a machine with one H100.
 #
-#   bench-slices.sh [RUNS]      each figure is the median of RUNS runs (default 3)
+#   bench-slices.sh [RUNS]      each figure of RHAC is the median of RUNS runs (default 3)
 #
-# It needs rhac, nvcc and NVIDIA's MPS on PATH. Do not interrupt it: killing a process under MPS
+# It needs rhac, nvcc, jq and NVIDIA's MPS on PATH. Do not interrupt it: killing a process under MPS
 # can hang the card.
 set -euo pipefail
 
@@ -38,16 +38,28 @@ seconds() {
 	median seconds <<<"$output"
 }
 
+# scaling_row compute|memory WORKLOAD ARGUMENT...: the digest is that of the native run. One slice
+# can use more than its share of the card's bandwidth, so it is a fair peer only for compute.
 scaling_row() {
-	local digest=$1 program=$work/$2 whole one always auto
+	local bound=$1 program=$work/$2 native digest one=0 split
 	shift 2
-	whole=$(seconds "$digest" "$program" "$@")
-	one=$(seconds "$digest" "$contrib/slices.sh" 8 "$program" "$@")
-	always=$(seconds "$digest" "$contrib/slices.sh" 8 rhac run -n 8 --split=always -- "$program" "$@")
-	auto=$(seconds "$digest" "$contrib/slices.sh" 8 rhac run -n 8 -- "$program" "$@")
-	awk -v run="${program##*/} $*" -v whole="$whole" -v one="$one" -v always="$always" -v auto="$auto" 'BEGIN {
-		printf "| `%s` | %.2f s | %.2f s | %.2f s, %.2fx | %.2f s, %.2fx |\n",
-			run, whole, one, always, one / always, auto, one / auto }'
+	native=$("$program" "$@")
+	digest=$(sed -n 's/^ok .* digest=\([0-9a-f]*\) .*/\1/p' <<<"$native")
+	[ "$bound" = memory ] || one=$(runs=1 seconds "$digest" "$contrib/slices.sh" 8 "$program" "$@")
+	split=$(seconds "$digest" "$contrib/slices.sh" 8 rhac run -n 8 -- "$program" "$@")
+	awk -v run="${program##*/} $*" -v whole="$(median seconds <<<"$native")" -v one="$one" -v rhac="$split" 'BEGIN {
+		printf "| `%s` | %.2f | %s | %.2f | %s | %.2f |\n", run, whole, one ? sprintf("%.2f", one) : "",
+			rhac, one ? sprintf("**%.2f**", one / rhac) : "", rhac / whole }'
+}
+
+scan_row() {
+	local output field
+	output=$(repeat rhac run -n "$1" --split=always --report="$work/report" -- "$work/scan" 1024 5)
+	printf '| %s ' "$1"
+	for field in copied managed copied_first managed_first; do
+		printf '| %s ' "$(median $field <<<"$output")"
+	done
+	echo "| $(jq '.managed.faults / 5 | ceil' "$work/report") |"
 }
 
 switching_row() {
@@ -57,18 +69,25 @@ switching_row() {
 	echo "| $title | $(median home <<<"$output") | $(median split <<<"$output") | $(median both <<<"$output") |"
 }
 
-for source in "$contrib"/../t/workloads/{gemm,nbody}.cu "$contrib/examples/alternate.cu"; do
-	build "$source"
+for source in "$contrib"/../t/workloads/{gemm,nbody,montecarlo,heat3d,jacobi,triad,spmv}.cu \
+	"$contrib"/examples/{alternate,scan}.cu; do
+	build "$source" &
 done
+wait
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 
 cat <<'END'
 
-| Run | Native, whole card | Native, one slice | RHAC, 8 slices, `always` | RHAC, 8 slices, `auto` |
-|---|---|---|---|---|
+| Run | Native, whole card, s | Native, one slice, s | RHAC, 8 slices, s | Speed-up over one slice | Time over the whole card's |
+|---|---|---|---|---|---|
 END
-scaling_row cc4f279e689e8ca3 gemm 8192 24
-scaling_row 3a035170edcd22dd nbody 540672 14
+scaling_row compute gemm 8192 24
+scaling_row compute nbody 540672 14
+scaling_row compute montecarlo 100000000 240000
+scaling_row compute heat3d 640 2400
+scaling_row memory jacobi 16384 3000
+scaling_row memory spmv 16000000 6000
+scaling_row memory triad 268435456 1100
 
 cat <<'END'
 
@@ -79,3 +98,11 @@ switching_row "Native" env
 switching_row "2 ranks, no MPS" rhac run -n 2 --split=always --
 switching_row "2 ranks, MPS" "$contrib/slices.sh" 8 rhac run -n 2 --split=always --
 switching_row "8 ranks, MPS" "$contrib/slices.sh" 8 rhac run -n 8 --split=always --
+
+cat <<'END'
+
+| Ranks | Copied, ms | Managed, ms | Copied, first round | Managed, first round | Faults a round |
+|---|---|---|---|---|---|
+END
+scan_row 1
+scan_row 4

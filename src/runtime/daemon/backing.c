@@ -25,22 +25,13 @@ struct need {
     uint32_t all[RANKS_MAX], missing[RANKS_MAX];
 };
 
-static bool shares_a_device(unsigned rank)
-{
-    const struct card *cards = coordinator.cards;
-    for (unsigned other = 0; other < rank; other++)
-        if (memcmp(cards[other].uuid, cards[rank].uuid, sizeof cards->uuid) == 0)
-            return true;
-    return false;
-}
-
 void backing_start(void)
 {
     uint64_t cap = coordinator.settings.memory;
     backing.cap = cap && cap / chunk_size < HEAP_CHUNKS ? cap / chunk_size : HEAP_CHUNKS;
     for (unsigned rank = 1; rank < coordinator.ranks && !coordinator.never_splits; rank++) {
         uint64_t room = coordinator.cards[rank].room;
-        if (cap || !shares_a_device(rank))
+        if (cap || !coordinator_shares_gpu(rank))
             backing.abroad += (cap && cap < room ? cap : room) / chunk_size * chunk_size;
     }
 }

@@ -18,13 +18,17 @@ enum { THREADS_TO_FILL_PROCESSOR = 512, PIECE_MAX = 256 << 20 };
 
 struct coordinator coordinator;
 
-static bool takes_turns(const struct card *cards, unsigned rank)
+static bool shares_gpu(const struct card *cards, unsigned rank)
 {
-    const struct card *card = &cards[rank];
-    for (unsigned other = 0; other < rank && !card->concurrent; other++)
-        if (memcmp(cards[other].uuid, card->uuid, sizeof card->uuid) == 0)
+    for (unsigned other = 0; other < rank; other++)
+        if (memcmp(cards[other].uuid, cards[rank].uuid, sizeof cards->uuid) == 0)
             return true;
     return false;
+}
+
+bool coordinator_shares_gpu(unsigned rank)
+{
+    return shares_gpu(coordinator.cards, rank);
 }
 
 static struct machine survey(const struct card *cards, unsigned ranks)
@@ -39,7 +43,7 @@ static struct machine survey(const struct card *cards, unsigned ranks)
             machine.link = LINK_BETWEEN_NODES;
         else if (!rankset_has(neighbours_all(), rank) && machine.link > LINK_IN_NODE)
             machine.link = LINK_IN_NODE;
-        machine.takes_turns |= takes_turns(cards, rank);
+        machine.takes_turns |= !cards[rank].concurrent && shares_gpu(cards, rank);
     }
     return machine;
 }
@@ -60,6 +64,7 @@ void coordinator_start(const struct settings *settings, const struct card *cards
     for (unsigned rank = 0; rank < ranks; rank++) {
         bool same_node = rank && strcmp(cards[rank].node, cards[rank - 1].node) == 0;
         coordinator.nodes[rank] = same_node ? coordinator.nodes[rank - 1] : rank;
+        coordinator.shares_gpus |= shares_gpu(cards, rank);
         coordinator.speeds[rank] = (uint32_t)(cards[rank].instructions / 1e9) + 1;
     }
     coordinator.uses_mpi = coordinator.machine.link < LINK_DIRECT;

@@ -12,6 +12,7 @@ struct coordinator {
     const struct card *cards;
     struct machine machine;
     uint32_t speeds[RANKS_MAX], nodes[RANKS_MAX]; /* by rank; a node goes by its first rank */
+    bool shares_gpus;                             /* some ranks have the same one */
     bool uses_mpi;                                /* for data */
     const char *never_splits;                     /* why not, or NULL */
 
@@ -51,3 +52,6 @@ void coordinator_refuse(const char *symbol, const char *reason, const struct err
 
 /* Makes the program ask again about the launches that it remembers. */
 void coordinator_revoke(void);
+
+/* Whether a lower rank has the same GPU. */
+bool coordinator_shares_gpu(unsigned rank);

@@ -15,6 +15,12 @@ static const double COMPILE_COST = 0.05, SWITCH_COST = 0.3e-3;
 /* A box is launched in parts only if it fills a GPU so many times, since each part has a tail. */
 enum { FILLS_TO_OVERLAP = 64 };
 
+/*
+ * Under MPS, kernels that are queued behind waits for other ranks run up to 5% slower. One that is
+ * this long is launched by the host instead, once its data has come.
+ */
+static const double DRAIN_SECONDS = 20e-3;
+
 /* A split launch. It has a plan for each of the last few states in which it found the data. */
 struct slot {
     struct kernel *kernel;
@@ -99,6 +105,7 @@ static void describe_step(struct command *command, const struct slot *slot, cons
         COMMAND_PART(*command, PART_INTERIORS, interiors);
     }
     command->type = COMMAND_STEP;
+    command->drains = coordinator.shares_gpus && slot->gain > DRAIN_SECONDS * coordinator.ranks;
     command->kernel = slot->kernel->number;
     command->launch = slot->launch;
     COMMAND_PART(*command, PART_BOXES, slot->split->boxes);
@@ -175,7 +182,7 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
                               0,
                               kernel->number,
                               *launch,
-                              split->contests.all.count != 0,
+                              .merges = split->contests.all.count != 0,
                               split->contests.twin_bytes,
                               kernel->print_buffer};
     if (is_prepared(kernel, &command))

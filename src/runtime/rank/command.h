@@ -44,6 +44,7 @@ struct command {
     enum command_type type;
     uint32_t step, kernel;
     struct launch launch; /* without its arguments */
+    bool drains;          /* for COMMAND_STEP: launch only when the stream is empty */
     bool merges;          /* this and the sizes are for COMMAND_PREPARE */
     uint64_t twin_bytes, print_buffer;
     struct {

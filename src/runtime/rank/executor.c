@@ -16,7 +16,7 @@ struct step {
     struct route merges;
     VEC(struct contest) contests; /* those in which this rank writes */
     size_t phases;                /* this and is_merged are alike on all ranks */
-    bool is_merged, launches;
+    bool is_merged, launches, drains;
     struct box_launch launch;
     struct box early, late[2]; /* a step with an early box has one phase, and no merges */
 };
@@ -96,6 +96,7 @@ static void define_boxes(struct step *step, const struct command *command, unsig
     if (!step->launches)
         return;
     module_define(&step->launch, command);
+    step->drains = command->drains && step->fetches.at->pulled.count;
     step->late[0] = boxes[rank];
     /* Direct copies take less time than a further launch. */
     if (!command->parts[PART_INTERIORS].size || !interiors[rank].count[0] ||
@@ -157,6 +158,10 @@ static void run(struct step *step)
     }
     VEC_EACH (contest, step->contests)
         tools_open_contest(contest, transport_rank());
+    if (step->launches && step->drains) {
+        exchange_end();
+        device_wait();
+    }
     launch(step, &step->late[0]);
     launch(step, &step->late[1]);
     exchange_end();
