@@ -26,6 +26,10 @@ test_expect_success 'copies that are held elsewhere go before any that the host 
 	passes 2 --memory=32M unified replicas && reports ".bytes.with_host == 0"
 '
 
+test_expect_success 'nothing makes room for a kernel that may touch everything' '
+	passes 2 --memory=32M unified crowded
+'
+
 test_expect_success 'all that cudaMemGetInfo offers can be allocated, and no more' '
 	passes 4 --memory=32M unified room && grep -x total=128 out
 '

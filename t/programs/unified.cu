@@ -287,6 +287,19 @@ static size_t replicas()
     return wrong + mismatches(kept, std::vector<unsigned>(4 * mib, 9));
 }
 
+// Either array fits at home under a cap of 32 MiB, but a kernel that may touch both does not.
+static size_t crowded()
+{
+    const size_t n = (20 << 20) / sizeof(unsigned);
+    unsigned *first = upload(std::vector<unsigned>(n, 1)), *second;
+    CUDA(cudaMalloc(&second, n * sizeof *second));
+    bump_at_home<<<blocks(n, 256), 256>>>(first, n);
+    size_t wrong = cudaGetLastError() != cudaErrorMemoryAllocation;
+    CUDA(cudaFree(second));
+    bump_at_home<<<blocks(n, 256), 256>>>(first, n);
+    return wrong + mismatches(first, std::vector<unsigned>(n, 4));
+}
+
 static size_t room()
 {
     size_t available, total, after;
@@ -322,5 +335,6 @@ int main(int argc, char **argv)
                      {"large-managed", large_managed},
                      {"large-in-turns", large_in_turns},
                      {"replicas", replicas},
+                     {"crowded", crowded},
                      {"room", room}});
 }

@@ -228,6 +228,9 @@ static enum outcome submit(const struct offer *offer)
         return SPLIT;
     if (!is_valid(offer))
         return decline(kernel, invalid);
+    /* Recalling them after the reply could take the room that it has made for the launch. */
+    if (client.tight)
+        variables_recall_of(kernel, false);
 
     forget_slot(&known.slots[known.next]);
     struct request request = {REQUEST_LAUNCH, kernel->number, known.next, .launch = launch,
@@ -284,7 +287,7 @@ static CUresult launch(struct call *call, struct offer offer)
         variables_used(offer.kernel);
         return CUDA_SUCCESS;
     case CONFINED:
-        variables_recall_of(offer.kernel);
+        variables_recall_of(offer.kernel, true);
         break;
     case AT_HOME:
         variables_recall_all();

@@ -124,10 +124,10 @@ void variables_recall_all(void)
         recall(copies.at[i], true);
 }
 
-void variables_recall_of(const struct kernel *kernel)
+void variables_recall_of(const struct kernel *kernel, bool runs)
 {
     for (size_t i = 0; i < kernel->signature->variable_count; i++)
-        recall(copies_of(kernel)[i], kernel->signature->variables[i].written);
+        recall(copies_of(kernel)[i], runs && kernel->signature->variables[i].written);
 }
 
 void variables_recall_at(struct region region, bool written)

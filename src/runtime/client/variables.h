@@ -15,7 +15,7 @@ void variables_used(const struct kernel *kernel);
 
 /* Each makes real variables current, before work at home that may read and write them. */
 void variables_recall_all(void);
-void variables_recall_of(const struct kernel *kernel);
+void variables_recall_of(const struct kernel *kernel, bool runs);
 void variables_recall_at(struct region region, bool written);
 
 /* When an image is unloaded, and when the heap and the context are gone. */

@@ -107,11 +107,16 @@ struct plan *memory_plan_home(const struct demand *demand)
     return plan;
 }
 
+/* With a demand of NULL this counts what is at home already too, or that would make the room. */
 static int provide(const struct demand *demand, const struct region *target, struct error *error)
 {
     use_list uses = {0};
-    VEC_EACH (claim, demand->claims) {
-        VEC_EACH (use, claim->uses)
+    for (size_t i = 0; !demand && i < coordinator.directory.allocations.count; i++) {
+        const struct allocation *each = coordinator.directory.allocations.at[i];
+        VEC_PUSH(uses, (struct use){region_span(each->start, each->end - each->start)});
+    }
+    for (size_t i = 0; demand && i < demand->claims.count; i++) {
+        VEC_EACH (use, demand->claims.at[i].uses)
             VEC_PUSH(uses, *use);
     }
     if (target)
@@ -123,25 +128,25 @@ static int provide(const struct demand *demand, const struct region *target, str
 
 int memory_fetch(const struct demand *demand, const struct region *target, struct error *error)
 {
+    if (coordinator.tight && provide(demand, target, error) < 0)
+        return -1;
     if (!demand)
         host_collect_all();
     struct demand all = demand ? (struct demand){0} : everything();
     demand = demand ? demand : &all;
-    int status = coordinator.tight ? provide(demand, target, error) : 0;
-    if (status == 0) {
-        host_yield(demand);
-        if (target)
-            host_yield_region(*target);
-        struct plan *plan = memory_plan_home(demand);
-        bool was_in_spell = coordinator.policy.in_spell;
-        policy_book(&coordinator.policy, 0, policy_cost(&coordinator.machine, plan));
-        memory_move(plan);
-        note_calm();
-        if (was_in_spell && !coordinator.policy.in_spell)
-            coordinator_revoke();
-    }
+    host_yield(demand);
+    if (target)
+        host_yield_region(*target);
+    struct plan *plan = memory_plan_home(demand);
     demand_clear(&all);
-    return status;
+
+    bool was_in_spell = coordinator.policy.in_spell;
+    policy_book(&coordinator.policy, 0, policy_cost(&coordinator.machine, plan));
+    memory_move(plan);
+    note_calm();
+    if (was_in_spell && !coordinator.policy.in_spell)
+        coordinator_revoke();
+    return 0;
 }
 
 void memory_overwritten(struct region region)
