@@ -70,6 +70,11 @@ test_expect_success 'a step can use a part of the job' '
 	test "$(seen PMIX_RANK 4)" = "0 1"
 '
 
+test_expect_success 'ten steps in a row all wire up' '
+	salloc --rhac=8 sh -ec "for step in \$(seq 10); do srun -x n2 -N2 echo up; done" >out &&
+	test "$(grep -c up out)" = 10
+'
+
 test_expect_success 'steps of one node each spread over equal nodes' '
 	script nodes "srun -N1 ./hold c &" "srun -N1 ./hold d &" wait &&
 	{ spied salloc --rhac=4 -w "n[3-4]" ./nodes & } &&

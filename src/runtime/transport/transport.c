@@ -125,6 +125,14 @@ void transport_broadcast(byte_list *command)
         finish(requests[i]);
 }
 
+void transport_share(void *items, size_t item_size)
+{
+    MPI_Request request;
+    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, items, (int)item_size, MPI_BYTE, MPI_COMM_WORLD,
+                   &request);
+    finish(request);
+}
+
 void transport_vote(int *value, int *rank)
 {
     int own[2] = {*value, own_rank}, largest[2] = {*value, own_rank};

@@ -29,6 +29,9 @@ void transport_wait(struct pending pending);
 /* Rank 0 gives a command; every other rank waits for it and gets it in `command`. */
 void transport_broadcast(byte_list *command);
 
+/* All ranks call this, each with its own item of the array filled in. All get all. */
+void transport_share(void *items, size_t item_size);
+
 /* All ranks call this. Rank 0 gets the largest value in `value`, and who gave it in `rank`. */
 void transport_vote(int *value, int *rank);
 

@@ -7,7 +7,15 @@
 
 #include "runtime/transport/transport.h"
 
-static const pmix_key_t card_key = "rhac.card", local_rank_key = PMIX_LOCAL_RANK;
+/* Its size is the same in every release, so that a rank of another version can be named. */
+union envelope {
+    struct card card;
+    char bytes[2048];
+};
+
+_Static_assert(sizeof(union envelope) == 2048, "a card must fit its envelope");
+
+static const pmix_key_t local_rank_key = PMIX_LOCAL_RANK;
 
 static pmix_proc_t self;
 
@@ -37,33 +45,22 @@ unsigned wireup_local_rank(void)
     return rank;
 }
 
-static void publish(struct card *own)
-{
-    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {(char *)own, sizeof *own}};
-    require(PMIx_Put(PMIX_GLOBAL, card_key, &value), "publish");
-    require(PMIx_Commit(), "publish");
-
-    pmix_proc_t everyone = self;
-    everyone.rank = PMIX_RANK_WILDCARD;
-    pmix_info_t collect = {PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
-    require(PMIx_Fence(&everyone, 1, &collect, 1), "reach all ranks");
-}
-
+/*
+ * The cards travel over the transport. With Slurm 22.05, a PMIx fence of our own after those of
+ * MPI_Init sometimes never ends.
+ */
 struct card *wireup_exchange(struct card *own)
 {
     snprintf(own->version, sizeof own->version, "%s", PACKAGE_VERSION);
     gethostname(own->node, sizeof own->node - 1);
-    publish(own);
+    union envelope *all = xcalloc(transport_ranks(), sizeof *all);
+    all[transport_rank()].card = *own;
+    transport_share(all, sizeof *all);
 
     struct card *cards = xcalloc(transport_ranks(), sizeof *cards);
-    pmix_proc_t peer = self;
-    for (peer.rank = 0; peer.rank < transport_ranks(); peer.rank++) {
-        pmix_value_t *value;
-        require(PMIx_Get(&peer, card_key, NULL, 0, &value), "fetch a rank's description");
-        size_t size = value->data.bo.size;
-        memcpy(&cards[peer.rank], value->data.bo.bytes, size < sizeof *own ? size : sizeof *own);
-        PMIX_VALUE_RELEASE(value);
-    }
+    for (unsigned rank = 0; rank < transport_ranks(); rank++)
+        cards[rank] = all[rank].card;
+    free(all);
     return cards;
 }
 

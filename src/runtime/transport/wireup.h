@@ -1,4 +1,5 @@
-/* How ranks learn of each other, through PMIx. The transport must be started first. */
+/* How ranks learn of their place, from PMIx, and of each other. The transport must be started
+ * first. */
 #pragma once
 
 #include <stdbool.h>
