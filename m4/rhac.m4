@@ -40,6 +40,9 @@ AC_DEFUN([RHAC_NEED_CUDA], [
     AC_PATH_PROG([NVCC], [nvcc], [], [$rhac_path])
     AC_MSG_CHECKING([for the CUDA toolkit])
     rhac_cuda=$(dirname "$(dirname "$(readlink -f "${NVCC:-/}")")")
+    dnl nvcc may be a script that starts the real one, which tells where it is.
+    rhac_here=$("${NVCC:-false}" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.* _HERE_=//p' | sed 1q)
+    test -f "$rhac_here/../include/cuda.h" && rhac_cuda=$(dirname "$rhac_here")
     for rhac_dir in "$rhac_cuda" "$rhac_cuda"/targets/*-linux; do
         test -f "$rhac_dir/include/cuda_runtime_api.h" && CUDA_INCLUDE=$rhac_dir/include
         for rhac_lib in lib lib64 "lib/$host_cpu-linux-gnu"; do

@@ -83,7 +83,7 @@ static int set_default(struct config *config, enum setting_id id, const char *ke
 static int set_setting(struct config *config, const char *key, const char *value,
                        struct error *error)
 {
-    char keys[512] = "Partitions, MaxGpus, CpusPerGpu, RequireSlot, Module";
+    char keys[512] = "Format, Partitions, MaxGpus, CpusPerGpu, RequireSlot, Module";
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         if (id == SETTING_REPORT)
             continue;
@@ -102,6 +102,9 @@ static int set_key(struct config *config, const char *key, const char *value, st
 {
     if (!*value)
         return fail(error, "%s has no value", key);
+    if (same(key, "Format"))
+        return same(value, "1") ? 0
+                                : fail(error, "Format is '%s', but this RHAC reads only 1", value);
     if (same(key, "Partitions"))
         return set_partitions(config, value, error);
     if (same(key, "MaxGpus") && (same(value, "UNLIMITED") || same(value, "INFINITE"))) {
