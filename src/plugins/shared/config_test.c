@@ -78,6 +78,7 @@ static void test_faults(void **state)
         {"MaxGpus=1 \\\n\nReport=x", "line 3: unknown key 'Report'"},
         {"Spilt=never", "RequireSlot, Module, Device, Split, Check, "},
         {"check=2", "Check is '2'"},
+        {"Format=1\nformat=2", "line 2: Format is '2'"},
         {"MaxGpus=0", "line 1: MaxGpus is '0'"},
         {"MaxGpus=1,000", "MaxGpus is '1,000'"},
         {"MaxGpus=99999999999999999999", "MaxGpus is '9999"},
