@@ -68,7 +68,8 @@ copy_source() {
 
 source=$(dirname "$(readlink -f "$0")")/..
 nvcc=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc || true)
-cuda=${CUDA_HOME:-${nvcc:+$(dirname "$(readlink -f "$nvcc")")/..}}
+# nvcc may be a script that starts the real one, which tells where it is.
+cuda=${CUDA_HOME:-${nvcc:+$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.* _HERE_=//p' | sed -n 1p)/..}}
 [ -x "$cuda/bin/nvcc" ] || die "no CUDA toolkit: set CUDA_HOME"
 mkdir -p "$1"
 root=$(readlink -f "$1")
