@@ -30,6 +30,7 @@ RHAC_NEED_MODULE([MPI], [ompi-c], [Open MPI], [libopenmpi-dev])
 RHAC_NEED_MODULE([ZSTD], [libzstd], [zstd], [libzstd-dev])
 RHAC_NEED_MODULE([LZ4], [liblz4], [LZ4], [liblz4-dev])
 RHAC_NEED_MODULE([JANSSON], [jansson], [Jansson], [libjansson-dev])
+RHAC_NEED_MODULE([SODIUM], [libsodium], [libsodium], [libsodium-dev])
 RHAC_NEED_MODULE([ELF], [libelf], [libelf], [libelf-dev])
 RHAC_NEED_MODULE([KMOD], [libkmod], [libkmod], [libkmod-dev])
 RHAC_NEED_SLURM

@@ -11,6 +11,7 @@ set -euo pipefail
 
 BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-dev libpmix-dev
 	libopenmpi-dev openmpi-bin libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev
+	libsodium-dev
 	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq)
 TEST_PACKAGES=(libcmocka-dev sharness)
 # For the kernel module, which the tests load in QEMU. Ubuntu has no packages of these names.

@@ -10,7 +10,7 @@
 set -euo pipefail
 
 PACKAGES=(build-essential autoconf automake libtool pkgconf llvm-19-dev libopenmpi-dev openmpi-bin
-	libpmix-dev libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev libcmocka-dev
+	libpmix-dev libzstd-dev liblz4-dev libjansson-dev libelf-dev libsodium-dev libkmod-dev libcmocka-dev
 	libslurm-dev slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge
 	sharness jq iproute2 procps python3)
 

@@ -14,7 +14,7 @@ tests=$(dirname "$(readlink -f "$0")")/../t
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 programs=${PROGRAMS:-$work}
-export PATH=$programs:$PATH RHAC_SPLIT=always RHAC_DEVICE=cuda
+export PATH=$programs:$PATH RHAC_SPLIT=always RHAC_DEVICE=cuda XDG_CACHE_HOME=$work
 
 # Each line: the digest (or - where a program only checks itself), then the command.
 small() {

@@ -161,7 +161,7 @@ test_expect_success 'a setting of any length or content stays a value' '
 test_expect_success 'a flag wins over its variable, also under --export=NONE' '
 	RHAC_SPLIT=nonsense spied srun --rhac=2 --rhac-split=never --rhac-check true &&
 	test "$(seen RHAC_SPLIT) $(seen RHAC_CHECK)" = "never never 1 1" &&
-	srun --rhac=4 --export=NONE --rhac-device=cpu --rhac-split=always --rhac-report=report.json \
+	srun --rhac=4 --export=NONE --rhac-cache=cache --rhac-device=cpu --rhac-split=always --rhac-report=report.json \
 		"$RHAC_TEST_PROGRAMS/jacobi" &&
 	jq -e ".ranks == 4 and .kernels[0].split_launches > 0" report.json
 '

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 
@@ -56,19 +58,33 @@ char *installed_path(const char *here, const char *there, const char *name)
     return path;
 }
 
-char *read_file(const char *path)
+char *read_all(int fd, size_t limit, size_t *size)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return NULL;
     VEC(char) bytes = {0};
+    ssize_t part;
     do {
         VEC_RESERVE(bytes, bytes.count + BUFSIZ + 1);
-        bytes.count += fread(bytes.at + bytes.count, 1, BUFSIZ, file);
-    } while (!feof(file) && !ferror(file));
+        part =
+            TEMP_FAILURE_RETRY(read(fd, bytes.at + bytes.count, bytes.capacity - bytes.count - 1));
+        bytes.count += part > 0 ? part : 0;
+    } while (part > 0 && bytes.count <= limit);
+    if (part) {
+        errno = part > 0 ? EFBIG : errno;
+        free(bytes.at);
+        return NULL;
+    }
     bytes.at[bytes.count] = '\0';
-    if (ferror(file))
-        VEC_FREE(bytes);
-    fclose(file);
+    if (size)
+        *size = bytes.count;
     return bytes.at;
+}
+
+char *read_file(const char *path, size_t *size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    char *bytes = read_all(fd, READ_FILE_MAX, size);
+    close(fd);
+    return bytes;
 }

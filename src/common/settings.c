@@ -12,7 +12,7 @@ const struct setting setting_table[SETTING_COUNT] = {
     [SETTING_REPORT] = {"report", "RHAC_REPORT", "FILE", "write a JSON report to FILE"},
     [SETTING_CHECK] = {"check", "RHAC_CHECK", NULL,
                        "verify each access of a split kernel against its prediction"},
-    [SETTING_CACHE] = {"cache", "RHAC_CACHE", "DIR", "keep compiled kernels in DIR"},
+    [SETTING_CACHE] = {"cache", "RHAC_CACHE", "DIR", "keep analyses and compiled kernels in DIR"},
     [SETTING_NETWORK] = {"network", "RHAC_NETWORK", "LIST",
                          "interfaces or subnets for TCP between nodes, separated by commas"},
     [SETTING_EXACT_SUMS] = {"exact-sums", "RHAC_EXACT_SUMS", NULL,

@@ -150,7 +150,7 @@ EXPORT CUresult cuModuleLoadData(CUmodule *module, const void *image)
 EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
 {
     REQUIRE(path);
-    char *image = read_file(path);
+    char *image = read_file(path, NULL);
     CUresult result = image ? cuModuleLoadData(module, image) : CUDA_ERROR_FILE_NOT_FOUND;
     free(image);
     return result;

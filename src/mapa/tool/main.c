@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/paths.h"
 #include "mapa/analysis/analysis.h"
 #include "mapa/fatbin/binary.h"
 #include "mapa/tool/describe.h"
@@ -130,23 +132,12 @@ static void report(const char *path, bool as_json)
     json_decref(kernels);
 }
 
-static char *read_stdin(void)
-{
-    VEC(char) text = {0};
-    do {
-        VEC_RESERVE(text, text.count + BUFSIZ + 1);
-        text.count += fread(text.at + text.count, 1, BUFSIZ, stdin);
-    } while (!feof(stdin) && !ferror(stdin) && text.count <= PTX_MAX_TEXT);
-    if (ferror(stdin))
-        log_fatal("cannot read PTX from stdin: %s", strerror(errno));
-    text.at[text.count] = '\0';
-    return text.at;
-}
-
 static void prepare(const char *symbol, bool check)
 {
     struct error error;
-    char *text = read_stdin(), *rewritten = NULL;
+    char *text = read_all(STDIN_FILENO, PTX_MAX_TEXT, NULL), *rewritten = NULL;
+    if (!text)
+        log_fatal("cannot read PTX from stdin: %s", strerror(errno));
     struct ptx_module *module = ptx_parse(text, &error);
     struct profile *profile = module ? analyse_kernel(module, symbol, check, &rewritten)
                                      : profile_with_reason(error.text);

@@ -65,7 +65,7 @@ static CUresult load(struct call *call, bool in_context, enum source source)
     image->handle = *ARG(call, 1, void **);
     image->is_module = in_context;
     const void *given = ARG(call, 2, const void *);
-    char *contents = source == IN_FILE && client.splits ? read_file(given) : NULL;
+    char *contents = source == IN_FILE && client.splits ? read_file(given, NULL) : NULL;
     if (source == PRESERVED)
         image->preserved = given;
     else if (source == IN_FILE && !contents)

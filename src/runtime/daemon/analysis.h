@@ -1,4 +1,7 @@
-/* Runs rhac-mapa on one kernel, as a process of its own, so that LLVM cannot take the job down. */
+/*
+ * Runs rhac-mapa on one kernel, as a process of its own, so that LLVM cannot take the job down.
+ * Results are kept in the cache.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,11 +9,15 @@
 
 #include "mapa/fatbin/fatbin.h"
 #include "mapa/profile/profile.h"
+#include "runtime/daemon/cache.h"
 
 struct analysis {
-    pid_t pid; /* 0 unless it is running */
+    pid_t pid; /* 0 unless there is a result to wait for or to take */
     int output;
     double deadline;
+    struct cache_key key, tool;
+    char *cached; /* if so, there is no process */
+    size_t cached_size;
 };
 
 /* `fd` holds the data of `ptx`. */

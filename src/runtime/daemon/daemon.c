@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/daemon/cache.h"
 #include "runtime/daemon/coordinator.h"
 #include "runtime/daemon/report.h"
 #include "runtime/daemon/server.h"
@@ -33,6 +34,7 @@ static void get_ready(const struct settings *settings, struct card *card)
         fail(&card->problem, "a job can have at most %d ranks", RANKS_MAX);
         return;
     }
+    cache_choose(settings->cache);
     device_open(settings, wireup_local_rank(), card);
     if (card->problem.text[0] || executor_start(settings->check, &card->problem) < 0)
         return;

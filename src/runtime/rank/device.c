@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -29,21 +28,6 @@ enum { MARKS = 3, STEPS_PER_MARK = 16 };
 struct device device;
 static CUevent marks[MARKS];
 static uint32_t reserved;
-
-/* Each user has a private folder in the cache, so that nobody can plant code for another. */
-static void use_cache(const char *cache)
-{
-    char *own = xasprintf("%s/%u", cache, (unsigned)geteuid());
-    struct stat status;
-    mkdir(cache, 0777);
-    mkdir(own, 0700);
-    if (lstat(own, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        !(status.st_mode & 077))
-        setenv("CUDA_CACHE_PATH", own, 1);
-    else
-        log_line("not using the cache %s: it cannot be made, or is not this user's alone", own);
-    free(own);
-}
 
 static int load_driver(enum device_choice choice, bool *cpu_device, struct error *error)
 {
@@ -113,8 +97,6 @@ static void describe(struct card *card)
 void device_open(const struct settings *settings, unsigned local_rank, struct card *card)
 {
     heap_fit_chunks(settings->memory);
-    if (settings->cache)
-        use_cache(settings->cache);
     if (load_driver(settings->device, &card->cpu_device, &card->problem) < 0)
         return;
     card->problem.text[0] = '\0';
