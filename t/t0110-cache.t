@@ -60,7 +60,7 @@ test_expect_success 'another rhac-mapa analyses anew' '
 
 test_expect_success 'a crash of rhac-mapa is not remembered' '
 	replace_tool "test -e \"$PWD/healthy\" || kill -KILL \$\$" &&
-	gives $triad 2 triad && reports ".kernels | all(.reason == \"rhac-mapa failed on it\")" &&
+	passes 2 triad && reports ".kernels | all(.reason == \"rhac-mapa failed on it\")" &&
 	touch healthy &&
 	gives $triad 2 triad && all_split
 '

@@ -126,9 +126,6 @@ int profile_add_node(struct profile *profile, struct node node);
 
 json_t *profile_to_json(const struct profile *profile);
 
-/* A JSON string of any text: bytes that are not UTF-8 become '?'. NULL gives null. */
-json_t *text_to_json(const char *text);
-
 /* The low `bits` bits of `value`, as a signed number. */
 static inline int64_t sign_extend(uint64_t value, int bits)
 {

@@ -1,22 +1,6 @@
 /* A profile as JSON. */
+#include "common/text.h"
 #include "mapa/profile/model.h"
-
-json_t *text_to_json(const char *text)
-{
-    if (!text)
-        return json_null();
-    json_t *json = json_string(text);
-    if (json)
-        return json;
-    char *ascii = xstrdup(text);
-    for (char *c = ascii; *c; c++) {
-        if (*c & 0x80)
-            *c = '?';
-    }
-    json = json_string(ascii);
-    free(ascii);
-    return json;
-}
 
 static json_t *reference(int64_t index)
 {

@@ -7,14 +7,12 @@
 #include <unistd.h>
 
 #include "common/paths.h"
+#include "common/text.h"
 #include "mapa/analysis/analysis.h"
 #include "mapa/fatbin/binary.h"
 #include "mapa/tool/describe.h"
 
 #define OUTPUT_FORMAT 1
-
-/* From the C++ runtime, whose header is not C. NOLINTNEXTLINE(bugprone-reserved-identifier) */
-char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
 static const char usage[] =
     "Usage: rhac mapa [--json] BINARY_OR_PTX\n"
@@ -27,13 +25,6 @@ static const char usage[] =
     "                    PTX as JSON; the runtime uses this\n"
     "  --check           with --prepare: make the PTX test each access to global memory\n"
     "  -h, --help        print this help\n";
-
-static char *demangle(const char *symbol)
-{
-    /* Without the prefix, a kernel named f would come out as "float". */
-    char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
-    return name ? name : xstrdup(symbol);
-}
 
 static json_t *take_text(char *text)
 {

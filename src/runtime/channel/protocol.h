@@ -10,6 +10,7 @@
 #include "common/launch.h"
 #include "common/region.h"
 #include "mapa/fatbin/fatbin.h"
+#include "runtime/record/record.h"
 
 /* The variables through which a job's processes find the daemon and the real driver. */
 #define JOB_SOCKET "RHAC_JOB_SOCKET"
@@ -43,7 +44,11 @@ struct board {
     /* The program counts here, so that a launch at home needs no message. */
     struct launch_count {
         uint64_t all, split;
+        double threads;
     } counts[KERNELS_MAX];
+    /* If there is to be a report, it also records those launches, under their numbers plus 1. */
+    bool recorded;
+    struct record record;
 };
 
 enum request_type {

@@ -1,5 +1,5 @@
 /* The calls that describe the device, or end a context. */
-#include "runtime/client/client.h"
+#include "runtime/client/timing.h"
 
 /* The primary context, or NULL if it is not active. */
 static CUcontext primary_context(CUdevice device)
@@ -19,6 +19,7 @@ static CUresult end_primary(struct call *call, bool always)
     CUcontext context = primary_context(device);
     if (always)
         order_wait_split(); /* for what kernels have printed */
+    timing_collect();
     CUresult result = order_forward_unlocked(call);
     if (result == CUDA_SUCCESS && context && (always || !primary_context(device)))
         order_context_ended(context);
@@ -38,6 +39,7 @@ CUresult on_primary_release(struct call *call)
 
 CUresult on_context_destroy(struct call *call)
 {
+    timing_collect();
     CUresult result = order_forward_unlocked(call);
     if (result == CUDA_SUCCESS)
         order_context_ended(ARG(call, 1, CUcontext));

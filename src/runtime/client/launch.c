@@ -5,6 +5,7 @@
 #include "common/map.h"
 #include "runtime/channel/channel.h"
 #include "runtime/client/stopwatch.h"
+#include "runtime/client/timing.h"
 #include "runtime/client/variables.h"
 
 enum outcome {
@@ -279,6 +280,7 @@ static CUresult launch(struct call *call, struct offer offer)
         return on_anything(call);
     struct launch_count *count = &client.board->counts[offer.kernel->number];
     count->all++;
+    count->threads += launch_threads(&offer.launch);
     CUresult result = CUDA_SUCCESS;
     switch (try_split(&offer)) {
     case SPLIT:
@@ -306,7 +308,14 @@ static CUresult launch(struct call *call, struct offer offer)
         return result;
     CUstream stream =
         !offer.stream && call->entry->per_thread ? CU_STREAM_PER_THREAD : offer.stream;
-    return timed ? stopwatch_launch(call, offer.kernel, stream) : order_run_at_home(call);
+    struct lap lap;
+    bool recorded = client.board->recorded;
+    if (recorded)
+        timing_begin(&lap, offer.kernel, offer.is_function ? NULL : offer.handle, stream);
+    result = timed ? stopwatch_launch(call, offer.kernel, stream) : order_run_at_home(call);
+    if (recorded)
+        timing_end(&lap, result);
+    return result;
 }
 
 /* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */

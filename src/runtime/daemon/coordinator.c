@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include "common/text.h"
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/host.h"
-#include "runtime/daemon/report.h"
 #include "runtime/rank/device.h"
 #include "runtime/rank/neighbours.h"
 #include "runtime/rank/tools.h"
@@ -70,6 +70,8 @@ void coordinator_start(const struct settings *settings, const struct card *cards
     coordinator.uses_mpi = coordinator.machine.link < LINK_DIRECT;
     backing_start();
     tools_on_host(host_locate);
+    if (settings->report)
+        executor_command(&(struct command){COMMAND_TRACE});
 }
 
 static void pass_on_output(void)
@@ -114,7 +116,7 @@ void coordinator_refuse(const char *symbol, const char *reason, const struct err
 {
     static struct error last;
     struct error now;
-    char *name = symbol ? report_name(symbol) : NULL;
+    char *name = symbol ? demangle(symbol) : NULL;
     if (name)
         fail(&now, "kernel %.200s cannot be split (%.200s), and on one GPU %s", name,
              reason ? reason : "it has no PTX", lack->text);

@@ -53,6 +53,7 @@ static int lead(const struct settings *settings, const struct card *cards, const
     /* A network that does not work must fail now, and not after the command has run. */
     executor_command(&(struct command){COMMAND_WAIT});
     int status = server_run(socket_name, error);
+    report_gather();
     executor_command(&(struct command){COMMAND_QUIT});
     return status < 0 ? -1 : report_finish(transport_ranks(), cards->cpu_device, error);
 }

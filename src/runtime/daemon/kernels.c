@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
+#include "runtime/rank/trace.h"
 
 enum { SKIPS_MAX = 4096, ANALYSES_AT_ONCE = 4 };
 
@@ -24,7 +25,8 @@ void kernels_add(const char *symbol)
     if (!kernels.all.count)
         kernels.first_seen = clock_seconds();
     struct kernel *kernel = xcalloc(1, sizeof *kernel);
-    *kernel = (struct kernel){kernels.all.count, xstrdup(symbol), .correction = 1};
+    *kernel =
+        (struct kernel){kernels.all.count, report_entry(symbol), xstrdup(symbol), .correction = 1};
     VEC_PUSH(kernels.all, kernel);
 }
 
@@ -41,11 +43,13 @@ void kernels_unloaded(void)
 
 void kernels_finish(void)
 {
+    VEC(uint32_t) entries = {0};
     VEC_EACH (each, kernels.all) {
         struct kernel *kernel = *each;
         struct launch_count count = coordinator.board->counts[kernel->number];
         const char *reason = kernel->reason ? kernel->reason : coordinator.never_splits;
-        report_kernel(kernel->symbol, count.all, count.split, reason);
+        report_kernel(kernel->entry, count, reason);
+        VEC_PUSH(entries, kernel->entry);
         analysis_cancel(&kernel->analysis);
         profile_destroy(kernel->profile);
         free(kernel->ptx);
@@ -54,6 +58,8 @@ void kernels_finish(void)
         free(kernel->symbol);
         free(kernel);
     }
+    report_program(coordinator.board, entries.at, entries.count);
+    VEC_FREE(entries);
     VEC_FREE(kernels.all);
     memset(&kernels, 0, sizeof kernels);
 }
@@ -62,6 +68,14 @@ void kernel_set_reason(struct kernel *kernel, const char *reason)
 {
     free(kernel->reason);
     kernel->reason = xstrdup(reason);
+}
+
+int kernel_fetch(const struct kernel *kernel, const struct demand *demand, struct error *lack)
+{
+    report_fetching_for(kernel ? kernel->entry : FOR_NO_KERNEL);
+    int status = memory_fetch(demand, NULL, lack);
+    report_fetching_for(FOR_NO_KERNEL);
+    return status;
 }
 
 unsigned kernel_more_skips(const struct kernel *kernel)
@@ -149,6 +163,7 @@ static void await(struct kernel *kernel)
     double allowed = WAIT_SECONDS + WAIT_PART * (start - kernels.first_seen) - kernels.waited;
     collect(kernel, coordinator_must_split() ? INFINITY : allowed);
     kernels.waited += clock_seconds() - start;
+    trace_host(ACTIVITY_ANALYSE, kernel->entry, start);
 }
 
 /* A launch too small to gain is still worth knowing if it would call all data home. */
@@ -188,7 +203,7 @@ void kernel_describe(struct kernel *kernel, const struct request *request, int f
                                          : "it has too few threads to fill even one GPU");
     kernel->skips = wanted ? 0 : SKIPS_MAX;
     struct error lack;
-    if (memory_fetch(NULL, NULL, &lack) < 0)
+    if (kernel_fetch(kernel, NULL, &lack) < 0)
         coordinator_refuse(kernel->symbol, kernel->reason, &lack);
     else
         coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,

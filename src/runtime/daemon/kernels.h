@@ -6,7 +6,7 @@
 #include "runtime/daemon/coordinator.h"
 
 struct kernel {
-    uint32_t number;
+    uint32_t number, entry; /* in the program, and in the report */
     char *symbol;
     char *reason; /* why a launch last stayed home */
     bool always_home;
@@ -44,6 +44,9 @@ void kernels_unloaded(void);
 void kernels_finish(void);
 
 void kernel_set_reason(struct kernel *kernel, const char *reason);
+
+/* memory_fetch, for a launch at home. The kernel may be NULL. */
+int kernel_fetch(const struct kernel *kernel, const struct demand *demand, struct error *lack);
 
 /* Twice the last number of skips, up to a limit, so that a kernel is asked about less and less. */
 unsigned kernel_more_skips(const struct kernel *kernel);

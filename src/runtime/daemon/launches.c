@@ -1,5 +1,6 @@
 #include "runtime/daemon/launches.h"
 
+#include "common/clock.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/host.h"
@@ -8,6 +9,7 @@
 #include "runtime/daemon/report.h"
 #include "runtime/plan/interior.h"
 #include "runtime/plan/relay.h"
+#include "runtime/rank/trace.h"
 
 /* Seconds that the ranks take to compile a kernel, and that GPU 0 takes to change contexts. */
 static const double COMPILE_COST = 0.05, SWITCH_COST = 0.3e-3;
@@ -107,6 +109,7 @@ static void describe_step(struct command *command, const struct slot *slot, cons
     command->type = COMMAND_STEP;
     command->drains = coordinator.shares_gpus && slot->gain > DRAIN_SECONDS * coordinator.ranks;
     command->kernel = slot->kernel->number;
+    command->entry = slot->kernel->entry;
     command->launch = slot->launch;
     COMMAND_PART(*command, PART_BOXES, slot->split->boxes);
     COMMAND_PART(*command, PART_TRANSFERS, plan->transfers);
@@ -133,11 +136,13 @@ int launches_repeat(uint32_t number, const void *args, size_t size)
     while (way < PLANS_PER_SLOT && !(slot->known[way].plan && plan_fits(slot->known[way].plan)))
         way++;
     if (way == PLANS_PER_SLOT) {
+        double start = clock_seconds();
         way = slot->oldest++ % PLANS_PER_SLOT;
         plan_destroy(slot->known[way].plan);
         slot->known[way].plan = make_plan(slot->split);
         slot->known[way].cost = policy_cost(&coordinator.machine, slot->known[way].plan);
         describe_step(&command, slot, slot->known[way].plan);
+        trace_host(ACTIVITY_PLAN, slot->kernel->entry, start);
     }
     if (command.type == COMMAND_STEP || slot->known[way].has_old_args) {
         command.parts[PART_ARGS].data = slot->launch.args;
@@ -149,7 +154,7 @@ int launches_repeat(uint32_t number, const void *args, size_t size)
     coordinator.unfinished = true;
     plan_commit(slot->known[way].plan, &coordinator.directory);
     coordinator.printed |= slot->kernel->signature->prints;
-    report_moved(slot->known[way].plan->bytes + slot->split->contests.bytes,
+    report_moved(slot->kernel->entry, slot->known[way].plan->bytes + slot->split->contests.bytes,
                  slot->known[way].plan->host_bytes);
     if (!policy_book(&coordinator.policy, slot->gain, slot->known[way].cost))
         coordinator_revoke();
@@ -184,7 +189,8 @@ static int prepare(struct kernel *kernel, const struct launch *launch, const str
                               *launch,
                               .merges = split->contests.all.count != 0,
                               split->contests.twin_bytes,
-                              kernel->print_buffer};
+                              kernel->print_buffer,
+                              kernel->entry};
     if (is_prepared(kernel, &command))
         return 0;
     if (!kernel->loaded) {
@@ -245,7 +251,7 @@ static void refuse(struct kernel *kernel, const struct launch *launch, unsigned 
     struct error lack;
     kernel_set_reason(kernel, reason);
     kernel->skips = skips;
-    if (memory_fetch(whole ? &whole->demand : NULL, NULL, &lack) < 0)
+    if (kernel_fetch(kernel, whole ? &whole->demand : NULL, &lack) < 0)
         coordinator_refuse(kernel->symbol, reason, &lack);
     else
         coordinator_reply((struct reply){kernel->always_home ? REPLY_ALWAYS_HOME : REPLY_HOME,
@@ -259,7 +265,9 @@ void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *l
 {
     struct error error;
     struct evidence evidence = {0};
+    double start = clock_seconds();
     struct split *split = inspector_split(kernel, request_for(kernel, launch), &evidence, &error);
+    trace_host(ACTIVITY_PLAN, kernel->entry, start);
     double gain = split ? kernel_gain(kernel, split, launch) : 0;
     unsigned skips = coordinator.settings.split == SPLIT_AUTO ? kernel_more_skips(kernel) : 0;
     if (!split || weigh(kernel, launch, split, gain, &skips, &error) < 0 ||

@@ -164,7 +164,7 @@ void memory_move(struct plan *plan)
         COMMAND_PART(command, PART_TRANSFERS, plan->transfers);
         executor_command(&command);
         coordinator.unfinished = true;
-        report_moved(plan->bytes, plan->host_bytes);
+        report_moved(FOR_NO_KERNEL, plan->bytes, plan->host_bytes);
     }
     plan_commit(plan, &coordinator.directory);
     plan_destroy(plan);

@@ -46,6 +46,7 @@ void session_greet(int channel)
         (coordinator.board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED,
                                   board, 0)) == MAP_FAILED)
         log_fatal("cannot share memory with the program: %s", strerror(errno));
+    coordinator.board->recorded = coordinator.settings.report != NULL;
     coordinator.program = channel;
     welcome(channel, board);
     close(board);
@@ -135,7 +136,7 @@ static int serve_memory(const struct request *request)
         break;
     case REQUEST_GATHER:
         kernel = kernels_get(request->kernel);
-        status = memory_fetch(NULL, NULL, &lack);
+        status = kernel_fetch(kernel, NULL, &lack);
         break;
     case REQUEST_FREE:
         memory_free(request->region.start);

@@ -10,9 +10,11 @@
 enum { PLANS_PER_SLOT = 4, STEP_MOVE = LAUNCH_SLOTS * PLANS_PER_SLOT, STEPS };
 
 enum command_type {
-    COMMAND_STEP,   /* step, kernel, launch, and its parts: remember it, and run it */
-    COMMAND_REPEAT, /* step, and perhaps new arguments: run it again */
-    COMMAND_OUTPUT, /* send rank 0 what kernels have printed */
+    COMMAND_STEP,       /* step, kernel, launch, and its parts: remember it, and run it */
+    COMMAND_REPEAT,     /* step, and perhaps new arguments: run it again */
+    COMMAND_OUTPUT,     /* send rank 0 what kernels have printed */
+    COMMAND_TRACE,      /* start recording for the report */
+    COMMAND_SEND_TRACE, /* entry, which is the last: send rank 0 the record */
     COMMAND_QUIT,
     /* These end with a vote on the result. */
     COMMAND_PREPARE, /* kernel, launch, and if new its code: be ready to run it */
@@ -47,6 +49,7 @@ struct command {
     bool drains;          /* for COMMAND_STEP: launch only when the stream is empty */
     bool merges;          /* this and the sizes are for COMMAND_PREPARE */
     uint64_t twin_bytes, print_buffer;
+    uint32_t entry; /* the kernel's number in the report */
     struct {
         const void *data;
         size_t size;

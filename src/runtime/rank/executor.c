@@ -1,5 +1,6 @@
 #include "runtime/rank/executor.h"
 
+#include "common/clock.h"
 #include "runtime/rank/check.h"
 #include "runtime/rank/chunks.h"
 #include "runtime/rank/device.h"
@@ -9,6 +10,7 @@
 #include "runtime/rank/neighbours.h"
 #include "runtime/rank/output.h"
 #include "runtime/rank/tools.h"
+#include "runtime/rank/trace.h"
 
 /* This rank's part of a plan. */
 struct step {
@@ -17,6 +19,7 @@ struct step {
     VEC(struct contest) contests; /* those in which this rank writes */
     size_t phases;                /* this and is_merged are alike on all ranks */
     bool is_merged, launches, drains;
+    uint32_t entry;
     struct box_launch launch;
     struct box early, late[2]; /* a step with an early box has one phase, and no merges */
 };
@@ -55,9 +58,11 @@ static void release(const struct command *command)
 
 static CUresult prepare(const struct command *command)
 {
+    double start = clock_seconds();
     CUresult result = module_prepare(command);
     if (result == CUDA_SUCCESS && command->merges)
         result = tools_prepare(command->twin_bytes);
+    trace_host(ACTIVITY_COMPILE, command->entry, start);
     return result;
 }
 
@@ -117,6 +122,7 @@ static void define_boxes(struct step *step, const struct command *command, unsig
 static void define(struct step *step, const struct command *command)
 {
     struct viewpoint here = {transport_rank(), transport_ranks(), neighbours_all()};
+    step->entry = command->entry;
     define_fetches(step, command, here);
     define_boxes(step, command, here.rank);
 
@@ -133,17 +139,22 @@ static void define(struct step *step, const struct command *command)
 
 static void launch(struct step *step, const struct box *box)
 {
+    if (box->count[0])
+        trace_activity(ACTIVITY_COMPUTE);
     device_note(module_launch(&step->launch, box));
 }
 
 /* Afterwards all that comes to this rank is in its stream. exchange_end must follow. */
-static void move(struct step *step, const struct route *route)
+static void move(struct step *step, const struct route *route, enum activity activity)
 {
+    trace_route(route, activity);
     direct_begin(route);
     exchange_begin(route);
     direct_pull(route);
     tools_move_within(route);
     launch(step, &step->early);
+    if (step->early.count[0])
+        trace_activity(activity);
     exchange_receive();
     direct_end(route);
 }
@@ -151,10 +162,11 @@ static void move(struct step *step, const struct route *route)
 static void run(struct step *step)
 {
     device_pace();
+    trace_begin(step->entry);
     for (size_t phase = 0; phase < step->phases; phase++) {
         if (phase)
             exchange_end();
-        move(step, &step->fetches.at[phase]);
+        move(step, &step->fetches.at[phase], ACTIVITY_TRANSFER);
     }
     VEC_EACH (contest, step->contests)
         tools_open_contest(contest, transport_rank());
@@ -164,16 +176,19 @@ static void run(struct step *step)
     }
     launch(step, &step->late[0]);
     launch(step, &step->late[1]);
+    trace_activity(step->contests.count ? ACTIVITY_MERGE : ACTIVITY_NONE);
     exchange_end();
     if (step->is_merged) {
-        move(step, &step->merges);
+        move(step, &step->merges, ACTIVITY_MERGE);
         exchange_end();
     }
+    trace_end();
 }
 
 static CUresult reset(void)
 {
     device_wait();
+    trace_flush();
     modules_unload();
     tools_release();
     check_release();
@@ -209,6 +224,13 @@ static struct vote execute(const struct command *command)
         if (command->parts[PART_ARGS].size && steps[command->step].launches)
             module_set_arguments(&steps[command->step].launch, command);
         run(&steps[command->step]);
+        break;
+    case COMMAND_TRACE:
+        trace_start();
+        break;
+    case COMMAND_SEND_TRACE:
+        if (transport_rank() != HOME)
+            trace_send(command->entry);
         break;
     case COMMAND_QUIT:
         break;
