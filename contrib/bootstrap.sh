@@ -12,7 +12,7 @@ set -euo pipefail
 BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-dev libpmix-dev
 	libopenmpi-dev openmpi-bin libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev
 	libsodium-dev
-	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq)
+	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq ca-certificates)
 TEST_PACKAGES=(libcmocka-dev sharness)
 # For the kernel module, which the tests load in QEMU. Ubuntu has no packages of these names.
 GUEST_PACKAGES=(linux-headers-amd64 linux-image-amd64 qemu-system-x86 busybox-static kmod)
@@ -61,30 +61,36 @@ install_packages() {
 	apt_get install "${missing[@]}" "$llvm" >/dev/null
 }
 
-# Sets $cuda to a toolkit of version 13 or later.
+# Sets $cuda to a toolkit of version 13 or later, or else $conda to a program that can get one.
 find_cuda() {
-	local nvcc conda
+	local nvcc
 	for nvcc in "$(command -v nvcc)" /usr/local/cuda/bin/nvcc "$build/cuda/bin/nvcc"; do
 		[[ $("$nvcc" --version 2>/dev/null) =~ release\ ([0-9]+) && ${BASH_REMATCH[1]} -ge 13 ]] ||
 			continue
 		cuda=$(dirname "$(dirname "$(readlink -f "$nvcc")")")
 		return
 	done
+	# Their installers define a shell function, and need not put the program on the path.
+	for conda in micromamba "${MAMBA_EXE:-}" ~/.local/bin/micromamba mamba conda "${CONDA_EXE:-}"; do
+		! command -v "$conda" >/dev/null || return 0
+	done
+	die "this needs nvcc 13, which Debian does not have. Install micromamba (one file, which may be" \
+		"in ~/.local/bin), conda or NVIDIA's CUDA toolkit, and run this again"
+}
+
+get_cuda() {
 	cuda=$build/cuda
-	local create=(create -y -q -p "$cuda" --override-channels -c conda-forge "${CUDA_PACKAGES[@]}")
-	conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-		die "nvcc 13 is missing. Install NVIDIA's CUDA toolkit, or install micromamba (or conda)" \
-			"and run this again, which will then do: micromamba ${create[*]}"
 	say "getting nvcc from conda-forge"
-	"$conda" "${create[@]}"
+	"$conda" create -y -q -p "$cuda" --override-channels -c conda-forge "${CUDA_PACKAGES[@]}"
 }
 
 configure() {
 	local flags
 	read -r -a flags <<<"${CONFIGURE_FLAGS:-}"
 	mkdir -p "$build"
-	find_cuda
-	(cd "$source" && ./autogen.sh)
+	[ -n "$cuda" ] || get_cuda
+	say "building in $build, which takes some minutes"
+	(cd "$source" && ./autogen.sh) &>"$build/autogen.log" || die "$(cat "$build/autogen.log")"
 	cd "$build"
 	"$source/configure" -q --prefix="$build/install" --with-cuda="$cuda" "${flags[@]}"
 }
@@ -112,14 +118,17 @@ run_tests() {
 	return $status
 }
 
+cuda=
 read -r -a more <<<"${MORE_PACKAGES:-}"
 case $* in
 demo)
+	find_cuda
 	install_packages "${BUILD_PACKAGES[@]}" "${more[@]}"
 	configure
 	demo
 	;;
 test)
+	find_cuda
 	# shellcheck source=/dev/null
 	[ "$(. /etc/os-release && echo "$ID") $(uname -m)" != "debian x86_64" ] || more+=("${GUEST_PACKAGES[@]}")
 	install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${more[@]}"
