@@ -13,7 +13,7 @@ BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-de
 	libopenmpi-dev openmpi-bin libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev
 	libsodium-dev
 	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq ca-certificates)
-TEST_PACKAGES=(libcmocka-dev sharness)
+TEST_PACKAGES=(libcmocka-dev sharness groff-base)
 # For the kernel module, which the tests load in QEMU. Ubuntu has no packages of these names.
 GUEST_PACKAGES=(linux-headers-amd64 linux-image-amd64 qemu-system-x86 busybox-static kmod)
 CUDA_PACKAGES=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvrtc-dev)
@@ -40,10 +40,10 @@ installed() {
 	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
 
-# llvm_package TEST...: the oldest LLVM that will do and passes the test.
+# llvm_package TEST...: the first LLVM in configure's order that passes the test.
 llvm_package() {
 	local version
-	for version in {16..22}; do
+	for version in 16 19 18 {20..22}; do
 		! "$@" "llvm-$version-dev" &>/dev/null || { echo "llvm-$version-dev" && return; }
 	done
 	return 1
@@ -56,7 +56,7 @@ install_packages() {
 	llvm=$(llvm_package installed) && [ ${#missing[@]} = 0 ] && return
 	apt_get update
 	[ -n "$llvm" ] || llvm=$(llvm_package apt-cache show) ||
-		die "apt offers no LLVM 16 or later: use Debian 12, Ubuntu 24.04 or a later release"
+		die "apt offers no LLVM that will do: use Debian 12, Ubuntu 24.04 or a later release"
 	say "installing ${missing[*]} $llvm"
 	apt_get install "${missing[@]}" "$llvm" >/dev/null
 }

@@ -22,15 +22,16 @@ AC_DEFUN([RHAC_NEED_SLURM], [
         [RHAC_MISSING([Slurm's headers], [install libslurm-dev, or give --with-slurm=DIR])])
     CPPFLAGS=$rhac_saved])
 
+# The JIT of LLVM 17 cannot find its own symbols in a library that was opened with RTLD_LOCAL.
 AC_DEFUN([RHAC_NEED_LLVM], [
-    AC_ARG_VAR([LLVM_CONFIG], [llvm-config of LLVM 16 or later])
-    AC_PATH_PROGS([LLVM_CONFIG], [llvm-config-16 llvm-config-17 llvm-config-18 llvm-config-19 dnl
+    AC_ARG_VAR([LLVM_CONFIG], [llvm-config of LLVM 16, or of 18 or later])
+    AC_PATH_PROGS([LLVM_CONFIG], [llvm-config-16 llvm-config-19 llvm-config-18 dnl
 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config], [false])
     rhac_llvm=$($LLVM_CONFIG --version 2>/dev/null | cut -d. -f1)
-    AS_IF([test "${rhac_llvm:-0}" -ge 16], [
+    AS_IF([test "${rhac_llvm:-0}" -eq 16 || test "${rhac_llvm:-0}" -ge 18], [
         LLVM_CFLAGS="-isystem $($LLVM_CONFIG --includedir)"
         LLVM_LIBS="$($LLVM_CONFIG --ldflags) $($LLVM_CONFIG --link-shared --libs)"],
-        [RHAC_MISSING([LLVM 16 or later], [install llvm-16-dev or a later one, or set LLVM_CONFIG])])
+        [RHAC_MISSING([LLVM 16, or 18 or later], [install llvm-16-dev or llvm-19-dev, or set LLVM_CONFIG])])
     AC_SUBST([LLVM_CFLAGS])
     AC_SUBST([LLVM_LIBS])])
 
