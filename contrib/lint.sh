@@ -13,7 +13,7 @@ files() {
 
 status=0
 files '\.(c|h|cc|cu)$' | xargs -r clang-format --dry-run -Werror || status=1
-files '(\.(sh|t)|^\.ci/run)$' | xargs -r shellcheck -x || status=1
+files '(\.(sh|t)|^\.ci/run|/completion/.*)$' | xargs -r shellcheck -x || status=1
 # clang-tidy cannot read CUDA 13's headers for device code, so .cu files are left out. So is the
 # kernel module, which needs Kbuild's flags.
 files '\.c$' | sed '\|^src/driver/|d' | xargs -r -P"$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |

@@ -4,6 +4,7 @@
 #include "common/map.h"
 #include "common/paths.h"
 #include "common/settings.h"
+#include "common/spelling.h"
 
 static void map_keeps_what_is_put(void **state)
 {
@@ -51,12 +52,39 @@ static void bad_settings_are_named(void **state)
     assert_false(settings.check);
 }
 
+static void misspelt_variables_get_a_suggestion(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"RHAC_SPILT=always", "RHAC_SPLIT"},
+        {"rhac_split=always", "RHAC_SPLIT"},
+        {"RHAC_DEVCE=cpu", "RHAC_DEVICE"},
+        {"RHAC_EXACTSUM=1", "RHAC_EXACT_SUMS"},
+        {"RHAC_MEM=1G", "RHAC_MEMORY"},
+        {"RHAC_CACHE_DIR=/x", "RHAC_CACHE"},
+        {"RHAC_CHEK", "RHAC_CHECK"},
+        {"RHAC_SPLIT=RHAC_SPILT", NULL},
+        {"RHAC_JOB_SOCKET=x", NULL},
+        {"RHAC_TEST_SEEDS=3", NULL},
+        {"RHAC_ROOT=/opt", NULL},
+        {"RHAC_PREFIX=/opt", NULL},
+        {"RHAC_=1", NULL},
+        {"RHAC=1", NULL},
+        {"RHAC_XXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXXX=1", NULL},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct setting *meant = spelling_suggest(cases[i][0]);
+        assert_string_equal(meant ? meant->variable : "", cases[i][1] ? cases[i][1] : "");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_keeps_what_is_put),
         cmocka_unit_test(folders_move_together),
         cmocka_unit_test(bad_settings_are_named),
+        cmocka_unit_test(misspelt_variables_get_a_suggestion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/spelling.h"
 #include "runtime/channel/channel.h"
 #include "runtime/job/command.h"
 
@@ -110,6 +111,7 @@ int job_supervise(const struct job *job)
     sigaddset(&watched, SIGCHLD);
     sigprocmask(SIG_BLOCK, &watched, &original);
 
+    spelling_warn();
     int channel = await_daemons(job, &watched);
     struct welcome welcome;
     static char driver[PAYLOAD_MAX];

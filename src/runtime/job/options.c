@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "runtime/plan/rankset.h"
@@ -64,6 +65,8 @@ struct options options_parse(int argc, char **argv, const char *usage, bool take
             break;
         if (code == 'h')
             help(usage, takes_ranks);
+        if (code == '?' && strcmp(word, "--version") == 0)
+            exit(puts(PACKAGE_STRING) == EOF);
         status = apply(&options, code, word, &error);
     }
     unsigned given = 0;
