@@ -18,7 +18,7 @@ slurmplugin_LTLIBRARIES =
 check_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh README.md doc contrib
+EXTRA_DIST = autogen.sh README.md doc contrib debian .ci .clang-format .clang-tidy .gitignore
 
 # C unit tests (NAME.test), sharness scripts (t/tNNNN-NAME.t), and the CUDA programs they run.
 UNIT_TESTS =
@@ -35,6 +35,18 @@ include src/cmd/local.am
 include t/programs/local.am
 include t/local.am
 
+# A folder in EXTRA_DIST brings along what was built in it. The archive must have all that git has.
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	find '$(distdir)' \( -name .deps -o -name .libs -o -name .dirstamp -o -name '*.o' \) -prune \
+		-exec rm -r {} +
+	test ! -e '$(srcdir)/.git' || git -C '$(srcdir)' ls-files | { status=0; while read -r file; do \
+		test -e "$(distdir)/$$file" || { echo "no local.am lists $$file" >&2; status=1; }; \
+		done; exit $$status; }
+
+AM_DISTCHECK_CONFIGURE_FLAGS = NVCC='$(NVCC)' LLVM_CONFIG='$(LLVM_CONFIG)'
+
 .PHONY: lint
 lint: $(BUILT_SOURCES)
+	test -n '$(FILES)' || { $(MAKE) $(AM_MAKEFLAGS) -s distdir && rm -r '$(distdir)'; }
 	$(srcdir)/contrib/lint.sh -std=c11 -I$(abs_builddir) -I$(abs_builddir)/src -Isrc $(AM_CPPFLAGS)
