@@ -7,6 +7,7 @@
 #
 # CONFIGURE_FLAGS  more flags for configure
 # MORE_PACKAGES    more packages to install
+# TESTS            run only these, as in "t/t0320-run.t src/common/common.test"
 set -euo pipefail
 
 BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-dev libpmix-dev
@@ -111,7 +112,7 @@ demo() {
 
 run_tests() {
 	local status=0
-	make -s -j"$(nproc)" check || status=$?
+	make -s -j"$(nproc)" check ${TESTS:+TESTS="$TESTS"} || status=$?
 	[ $status = 0 ] || cat test-suite.log
 	awk '/^# (PASS|FAIL|ERROR|SKIP):/ { n[$2] += $3 } END { printf "%d passed, %d failed, %d skipped\n",
 		n["PASS:"], n["FAIL:"] + n["ERROR:"], n["SKIP:"] }' test-suite.log
