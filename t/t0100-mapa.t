@@ -53,23 +53,43 @@ test_expect_success 'a -G build gets the same answers' '
 
 test_expect_success 'the text has demangled names, accesses and reasons' '
     rhac-mapa program >text &&
-    index="blockIdx.x*blockDim.x + threadIdx.x" &&
     cat >expected <<-EOF &&
 	void physics::axpy<double>(double, double const*, double*, int): can be split
-	  kernels.cu:N: read 8 bytes at arg1 + 8*($index) if $index < arg3
-	  kernels.cu:N: write 8 bytes at arg2 + 8*($index) if $index < arg3
+	 reads arg1
+	 writes arg2
+	 if x < arg3:
+	 kernels.cu:N read 8 bytes at arg1[x]
+	 kernels.cu:N write 8 bytes at arg2[x]
+	 x = blockIdx.x*blockDim.x + threadIdx.x
 	EOF
-    grep -A2 axpy text | sed "s/cu:[0-9]*/cu:N/" >actual &&
+    grep -A6 axpy text | sed "s/cu:[0-9]*/cu:N/" | tr -s " " >actual &&
     test_cmp expected actual &&
     grep -x "f: can be split" text &&
-    grep "^times: stays on one GPU: reads the GPU.s clock at .*: time it with events instead$" text &&
-    grep ": atomic smin of 4 bytes at &total$" text
+    grep -A2 -x "times: stays on one GPU" text >times &&
+    grep -x "  why: reads the GPU.s clock at kernels.cu:[0-9]*" times &&
+    grep -x "  change: time it with events instead" times &&
+    test "$(grep -c "^  change: " text)" = "$(grep -c ": stays on one GPU$" text)" &&
+    grep " atomic smin of 4 bytes at &total$" text &&
+    grep "^10 of [0-9]* kernels can be split" text && ! grep -e -lineinfo text
 '
 
-test_expect_success 'the text has loops' '
-    rhac-mapa "$RHAC_TEST_PROGRAMS/gemm" >text &&
-    grep -F "+ 64*k0 for each k0 if" text &&
-    grep -Fx "  k0 counts from 0, and the loop repeats while 16*k0 + 16 < arg3" text
+test_expect_success 'the text has loops, abbreviations, remainders and loaded indices' '
+    for workload in gemm heat3d spmv; do
+        rhac-mapa "$RHAC_TEST_PROGRAMS/$workload" || return 1
+    done >text &&
+    grep -F "  for k0 = 0, 1, ..., going on if 16*k0 + 16 < arg3:" text &&
+    grep -F "read 4 bytes at arg0[arg3*t1 + threadIdx.x + 16*k0]" text &&
+    grep -Fx "  t1 = 16*blockIdx.y + threadIdx.y" text &&
+    grep -F " + max(x % arg0.at16 - 1, 0)]" text &&
+    grep -F "read 4 bytes at arg0[x + 1] as v2" text && grep -F "  if v1 < v2:" text &&
+    grep -F "read 4 bytes at arg1[v1 + 4*k0] as v3" text && grep -F "read 4 bytes at arg3[v3]" text &&
+    grep "^Build with -lineinfo" text
+'
+
+test_expect_success 'in JSON each access is a text of its own' '
+    rhac-mapa --json "$RHAC_TEST_PROGRAMS/gemm" | jq -r ".kernels[0] | .accesses[0].text, .loops[0]" >text &&
+    grep -F "arg0[arg3*(16*blockIdx.y + threadIdx.y) + threadIdx.x + 16*k0] for each k0 if" text &&
+    grep -Fx "k0 counts from 0, and the loop repeats while 16*k0 + 16 < arg3" text
 '
 
 test_expect_success 'a file name that is not plain text stays text' '

@@ -11,6 +11,7 @@
 #include "mapa/analysis/analysis.h"
 #include "mapa/fatbin/binary.h"
 #include "mapa/tool/describe.h"
+#include "mapa/tool/listing.h"
 
 #define OUTPUT_FORMAT 1
 
@@ -60,29 +61,16 @@ static json_t *report_kernel(const struct ptx_module *module, const char *symbol
     return json;
 }
 
-/* File names come from the binary, and must not steer the terminal. */
-static void print_text(const char *before, const json_t *text, const char *after)
+static void list_kernel(const struct ptx_module *module, const char *symbol)
 {
-    fputs(before, stdout);
-    for (const char *c = json_string_value(text); c && *c; c++)
-        putchar((unsigned char)*c < ' ' || *c == 0x7f ? '?' : *c);
-    fputs(after, stdout);
+    char *rewritten;
+    struct profile *profile = analyse_kernel(module, symbol, false, &rewritten);
+    listing_add(symbol, profile);
+    profile_destroy(profile);
+    free(rewritten);
 }
 
-static void print_kernel(const json_t *kernel)
-{
-    const json_t *reason = json_object_get(kernel, "reason"), *item;
-    size_t index;
-    print_text("", json_object_get(kernel, "name"), "");
-    print_text(json_is_null(reason) ? ": can be split" : ": stays on one GPU: ", reason, "\n");
-    json_array_foreach (json_object_get(kernel, "accesses"), index, item) {
-        print_text("  ", json_object_get(item, "source"), ": ");
-        print_text("", json_object_get(item, "text"), "\n");
-    }
-    json_array_foreach (json_object_get(kernel, "loops"), index, item)
-        print_text("  ", item, "\n");
-}
-
+/* Without `kernels` to add them to, it prints them. */
 static void report_module(const char *path, const char *text, json_t *kernels)
 {
     struct error error;
@@ -91,8 +79,12 @@ static void report_module(const char *path, const char *text, json_t *kernels)
         log_fatal("%s: %s", path, error.text);
     for (size_t i = 0; i < module->function_count; i++) {
         const struct ptx_function *function = module->functions[i];
-        if (function->kernel && (function->defined || function->error))
+        if (!function->kernel || !(function->defined || function->error))
+            continue;
+        if (kernels)
             json_array_append_new(kernels, report_kernel(module, function->name));
+        else
+            list_kernel(module, function->name);
     }
     ptx_module_destroy(module);
 }
@@ -106,21 +98,15 @@ static void report(const char *path, bool as_json)
         log_fatal("%s: the file is empty", path);
     if (binary_read(path, 0, &binary, &error) < 0)
         log_fatal("%s", error.text);
-    json_t *kernels = json_array(), *kernel;
+    json_t *kernels = as_json ? json_array() : NULL;
     VEC_EACH (text, binary.modules)
         report_module(path, *text, kernels);
     binary_release(&binary);
 
-    size_t index;
-    if (as_json) {
-        print_json(json_pack("{si sO}", "format", OUTPUT_FORMAT, "kernels", kernels));
-    } else if (json_array_size(kernels) == 0) {
+    if (as_json)
+        print_json(json_pack("{si so}", "format", OUTPUT_FORMAT, "kernels", kernels));
+    else if (!listing_finish())
         log_line("%s: its PTX has no kernels", path);
-    } else {
-        json_array_foreach (kernels, index, kernel)
-            print_kernel(kernel);
-    }
-    json_decref(kernels);
 }
 
 static void prepare(const char *symbol, bool check)
