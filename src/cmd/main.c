@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cmd/info.h"
+#include "cmd/report/report.h"
 #include "cmd/run.h"
 #include "cmd/words.h"
 #include "common/alloc.h"
@@ -26,6 +27,7 @@ static const struct command {
 } commands[] = {
     {"run", run_main, "run a CUDA program on several GPUs of this machine"},
     {"mapa", helper_main, "say which kernels of a program can be split"},
+    {"report", report_main, "explain a job's report: what was split, and where the time went"},
     {"doctor", helper_main, "check this machine and its Slurm configuration"},
     {"info", info_main, "list the build and every setting"},
 };

@@ -1,0 +1,57 @@
+/* A stored report, read and checked. doc/report.md has the format. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/alloc.h"
+#include "runtime/record/record.h"
+
+struct stored_bytes {
+    json_int_t between_ranks, with_host, brought_home;
+};
+
+/* Whatever a report lacks is 0 or NULL. */
+struct stored_kernel {
+    const char *name, *reason;
+    json_int_t launches, split_launches;
+    struct stored_bytes bytes;
+    struct {
+        double seconds;
+        json_int_t timed;
+    } home, split;
+    double least, mean, most, transfer, merge; /* of the split launches */
+    json_int_t busiest_rank;
+    double analyse, plan, compile;
+};
+
+struct stored_rank {
+    const char *node;
+    double seconds[ACTIVITIES];
+    json_int_t sent, received;
+    double grain;
+    VEC(struct span) spans; /* their times are in nanoseconds */
+};
+
+struct stored_pair {
+    json_int_t from, to, bytes;
+};
+
+struct stored {
+    json_t *json; /* which owns the text */
+    json_int_t rank_count;
+    const char *device;
+    double seconds;
+    struct stored_bytes bytes;
+    struct {
+        const char *paging;
+        json_int_t faults, prefetched, in_vain;
+    } managed;
+    VEC(struct stored_kernel) kernels;
+    VEC(struct stored_rank) ranks; /* empty in a report without times */
+    json_int_t group;
+    VEC(struct stored_pair) traffic;
+};
+
+/* `report` starts as all zeros, and is to be released even after a failure. */
+int stored_read(int fd, struct stored *report, struct error *error);
+void stored_release(struct stored *report);

@@ -1,0 +1,175 @@
+#!/bin/bash
+# shellcheck disable=SC2016,SC2034
+test_description='rhac report on stored reports: text, page, trace and bad input'
+# shellcheck source=t/lib/setup.sh
+. "$(dirname "$0")/lib/setup.sh"
+
+FIRST=$RHAC_TEST_SRCDIR/t/t0900/first.json
+ODD=$'</script><!--<img src=x onerror="document.title=1">&amp; %s%n \\ "\e[2J\r\n\xc2\x9b\xe2\x80\xae größe'
+
+command -v chromium >/dev/null && test_set_prereq CHROMIUM
+
+# made RANKS [NAME]
+made() {
+	jq -nc --argjson ranks "$1" --arg name "${2:-sweep()}" -f "$RHAC_TEST_SRCDIR/t/t0900/many.jq"
+}
+
+# has FILE: it has each line of stdin, whatever the spacing.
+has() {
+	local line
+	tr -s ' ' <"$1" | sed 's/^ //' >squeezed
+	while read -r line; do
+		grep -qFx -e "$line" squeezed || { cat "$1" && echo "missing: $line" && return 1; }
+	done
+}
+
+# refuses STATUS PATTERN ARGUMENT...
+refuses() {
+	test_expect_code "$1" rhac report "${@:3}" >out 2>err && cat err &&
+		test_must_be_empty out && test "$(wc -l <err)" = 1 && grep -q "^rhac: .*$2" err
+}
+
+# damaged PATTERN FILTER
+damaged() {
+	jq "$2" eight.json >bad.json && refuses 1 "bad.json: the report is damaged: $1" bad.json
+}
+
+# The page's elements after its script has run, without the script and its data.
+rendered() {
+	timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+		--disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' \
+		--user-data-dir="$PWD/chromium" --dump-dom "file://$PWD/$1" 2>/dev/null |
+		sed '/<script id="data"/,$d'
+}
+
+test_expect_success 'a report without times opens whole' '
+	rhac report "$FIRST" >out && has out <<-EOF &&
+		Split 2 of 3 kernels, 5 of 6 launches
+		Moved 21.9 MiB between ranks, 46.4 MiB to and from the host
+		square(unsigned int*, int)
+		Split 1 launch
+		keep_multiples(unsigned int const*, unsigned int*, unsigned int*, int)
+		At home 1 launch
+		Why home uses the result of an atomic on global memory at PTX line 82
+		Change count in one kernel, and place with a prefix sum in another
+		mix(unsigned int*, unsigned long)
+		Split 4 launches
+	EOF
+	grep "^Job  *3 ranks on the CPU device" out &&
+	grep "31 faults (paging: userfaultfd), 40.3 MiB prefetched, 14.2 MiB" out &&
+	grep "has no times" out &&
+	rhac report --html=first.html "$FIRST" && grep -q keep_multiples first.html &&
+	refuses 1 "no timelines" --trace=first.trace "$FIRST" && test ! -e first.trace
+'
+
+test_expect_success 'the text has times, estimates, advice, bytes and balance' '
+	made 8 >eight.json && rhac report eight.json >out && has out <<-EOF &&
+		Time 2.00 s
+		split kernels 1.20 s (60%)
+		kernels at home 300 ms (15%)
+		transfers, waits 100 ms (5%)
+		host and other 400 ms (20%)
+		Balance rank 5 computed longest, 1.68 times the mean
+		Split 20 launches, about 1.30 s (estimated from 12 timed)
+		Balance ranks computed for 600 ms to 1.20 s, and rank 5 longest
+		At home 3 launches, 300 ms
+		Moved 0 B between ranks, 3.00 KiB brought home for it
+		Why home a stream was being captured
+		Change launch it directly, and not through a graph
+		0 n0 600 ms 300 ms 700 ms 400 ms 2.00 MiB 2.00 MiB
+	EOF
+	grep "Change  *one rank computes 1.8 times" out && grep "^Not every launch was timed" out &&
+	test "$(grep "()$" out | xargs)" = "sweep() short()"
+'
+
+test_expect_success 'transfers or merges that outweigh the work are pointed out' '
+	jq ".kernels[1].split.transfer = 2" eight.json | rhac report - | grep "Change  *transfers take" &&
+	jq ".kernels[1].split.merge = 2" eight.json | rhac report - | grep "Change  *merging takes"
+'
+
+test_expect_success 'of 1,024 ranks the text shows the extremes' '
+	made 1024 >many.json && rhac report many.json >out && test "$(wc -l <out)" -lt 50 &&
+	grep "^ *5  n0  *1.20 s" out
+'
+
+test_expect_success 'the trace has every span, and no two overlap in a thread' '
+	rhac report --trace eight.json 2>err && grep -x "rhac: wrote eight.trace.json" err &&
+	jq -e "[.traceEvents[] | select(.ph == \"X\")] | length == 8 * 40 + 3 and
+		(map(select(.name == \"short()\")) | map(.dur) == [1e5, 1e5, 1e5] and .[0].ts == 165e4) and
+		(group_by(.tid) | all(. as \$s | all(range(1; length); \$s[.].ts >= \$s[. - 1].ts + \$s[. - 1].dur)))
+	" eight.trace.json &&
+	jq -e "[.traceEvents[] | select(.name == \"process_name\").args.name][7] == \"rank 7 on n0\"" eight.trace.json
+'
+
+test_expect_success 'names stay text on a terminal, in a trace and in a page' '
+	made 8 "$ODD" | jq --arg odd "$ODD" ".kernels[0].reason = \$odd | .by_rank[0].node = \$odd" >odd.json &&
+	rhac report odd.json >out && grep -F "&amp; %s%n \\ \"?[2J???? größe" out &&
+	! LC_ALL=C grep -P "[\x00-\x1f]|\xc2\x9b|\xe2\x80\xae" out &&
+	rhac report --html --trace odd.json &&
+	jq -e --arg odd "$ODD" "any(.traceEvents[]; .name == \$odd)" odd.trace.json &&
+	sed -n "s|^<script id=\"data\"[^>]*>\(.*\)</script>$|\1|p" odd.html >data && ! grep "<" data &&
+	jq -e --arg odd "$ODD" ".names[1] == \$odd" data
+'
+
+test_expect_success 'the page refers to no other file' '
+	rhac report --html=- eight.json >page && grep -q "^<!DOCTYPE html>" page &&
+	! grep -Ei "(src|href)=|url\(|@import|https?:" page
+'
+
+test_expect_success CHROMIUM 'a browser draws the page, and shows names as text' '
+	rendered odd.html >dom && grep -F "<title>RHAC report</title>" dom && ! grep -F "<img" dom &&
+	grep -F "<h3>&lt;/script&gt;&lt;!--&lt;img src=x" dom &&
+	test "$(grep -c "<canvas [^>]*height=\"[1-9]" dom)" = 2
+'
+
+test_expect_success 'a byte order mark, CRLF and keys of a later release change nothing' '
+	rhac report eight.json >expected &&
+	{ printf "\357\273\277" && jq ".new = 1 | .kernels[0].new = []" eight.json | sed "s/$/\r/"; } >saved &&
+	rhac report saved >out && test_cmp expected out
+'
+
+test_expect_success 'a missing, empty, truncated, huge or newer report is refused with the cause' '
+	refuses 1 "absent: No such file" absent &&
+	refuses 1 "Is a directory" . &&
+	: >empty && refuses 1 "empty: the file is empty" empty &&
+	for size in 1 5 12 100 1000 $(($(wc -c <eight.json) - 2)); do
+		head -c $size eight.json >short && refuses 1 "short: the report is cut short" short || return 1
+	done &&
+	truncate -s 65M huge && refuses 1 "huge: it is over 64 MiB" huge &&
+	jq ".format = 2" eight.json >newer && refuses 1 "newer: it has format 2.*newer RHAC" newer
+'
+
+test_expect_success 'another file is refused' '
+	refuses 1 "not a report, which is JSON" "$RHAC_TEST_PROGRAMS/jacobi" &&
+	iconv -t UTF-16 eight.json >wide && refuses 1 "JSON in UTF-8" wide &&
+	refuses 1 "not a job.s report" eight.trace.json &&
+	rhac mapa --json "$RHAC_TEST_PROGRAMS/jacobi" >profile && refuses 1 "not a job.s report" profile
+'
+
+test_expect_success 'a damaged report is refused with the place' '
+	damaged "kernels\[1\]: .*Expected integer" ".kernels[1].launches = \"20\"" &&
+	damaged "kernels\[0\]: .*-1 is out of range" ".kernels[0].home.seconds = -1" &&
+	damaged "kernels\[0\] is null" ".kernels[0] = null" &&
+	damaged "it has no list \"kernels\"" "del(.kernels)" &&
+	damaged "a job has 1 to 1024 ranks" ".ranks = 1025" &&
+	damaged "by_rank and timelines" "del(.timelines[7])" &&
+	damaged "pairs\[0\]: the job has no such rank" ".traffic.pairs[0][1] = 8" &&
+	damaged "timelines\[2\]: .*kernel that is not listed" ".timelines[2].spans[0][1] = 2"
+'
+
+test_expect_success 'no output overwrites the report, and a failed write is an error' '
+	cp eight.json kept.json && ln -s kept.json link &&
+	refuses 1 "would overwrite the report" --html=link kept.json && test_cmp eight.json kept.json &&
+	refuses 2 "as in --html=FILE" --html kept.json eight.json && test_cmp eight.json kept.json &&
+	refuses 1 "cannot write /dev/full: No space" --trace=/dev/full eight.json &&
+	test_expect_code 1 rhac report eight.json >/dev/full
+'
+
+test_expect_success 'bad usage is refused' '
+	refuses 2 "give one report" &&
+	refuses 2 "bad option --htlm" --htlm eight.json &&
+	refuses 2 "bad option -x" -x eight.json &&
+	refuses 2 "a file each" --html=one --trace=one eight.json
+'
+
+test_done
