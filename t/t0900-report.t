@@ -73,7 +73,7 @@ test_expect_success 'the text has times, estimates, advice, bytes and balance' '
 		Split 20 launches, about 1.30 s (estimated from 12 timed)
 		Balance ranks computed for 600 ms to 1.20 s, and rank 5 longest
 		At home 3 launches, 300 ms
-		Moved 0 B between ranks, 3.00 KiB brought home for it
+		Moved 3.00 KiB between ranks, of which 3.00 KiB came home for it
 		Why home a stream was being captured
 		Change launch it directly, and not through a graph
 		0 n0 600 ms 300 ms 700 ms 400 ms 2.00 MiB 2.00 MiB

@@ -14,7 +14,7 @@ def timeline($rank): [range(20) | (200e6 + . * 70e6) as $start |
  by_rank: [range($ranks) | (compute(.) * 20 / 1e9) as $busy |
     {node: "n\(. / 8 | floor)", bytes_sent: 2097152, bytes_received: 2097152,
      seconds: {compute: $busy, transfer: (1.3 - $busy), home: (if . == 0 then 0.3 else 0 end)}}],
- traffic: {group: 1, pairs: [range($ranks) | [., (. + (1, $ranks - 1)) % $ranks, 1048576]]},
+ traffic: {group: 1, pairs: [range($ranks) | (1, $ranks - 1) as $on | [., (. + $on) % $ranks, 1048576]]},
  activities: ["compute", "transfer", "home", "of a later release"],
  timelines: [range($ranks) | {grain: 0, spans: timeline(.)}]}
 | .timelines[0].spans += [[2, 0, 1650e6, 100e6, 100e6, 1, 1], [2, 0, 1700e6, 100e6, 100e6, 1, 1],

@@ -234,13 +234,16 @@ function showTraffic() {
     byId("silent").hidden = pairs.length > 0;
     if (!pairs.length)
         return byId("traffic").remove();
-    const least = pairs[0][2], most = pairs.at(-1)[2], PALE = [158, 202, 225], DEEP = [8, 48, 107];
-    const depth = bytes => most > least ? Math.log(bytes / least) / Math.log(most / least) : 1;
+    // The scale spans at least a factor of ten, so that like amounts look alike.
+    const most = pairs.at(-1)[2], least = Math.min(pairs[0][2], most / 10);
+    const PALE = [158, 202, 225], DEEP = [8, 48, 107];
+    const depth = bytes => Math.log(bytes / least) / Math.log(most / least);
     const who = rank => group > 1 ? `${rank}\u2013${Math.min(rank + group, count) - 1}` : `${rank}`;
+    byId("map").style.width = `${160 + 80 * count}px`;
     byId("least").textContent = amount(least);
     byId("most").textContent = amount(most);
     byId("scale").style.background = `linear-gradient(to right, ${rgb(PALE)}, ${rgb(DEEP)})`;
-    fillRows(byId("pairs"), [["From", "To", "Most bytes"], ...pairs.slice(-16).reverse().map(
+    fillRows(byId("pairs"), [["From", "To", "Largest"], ...pairs.slice(-16).reverse().map(
         ([from, to, bytes]) => [who(from), who(to), amount(bytes)])]);
 
     // A cell is never too small to see. The largest are drawn last.

@@ -118,10 +118,11 @@ static void say_reason(json_t *facts, const char *reason)
 
 static void say_bytes(json_t *facts, struct stored_bytes bytes)
 {
-    struct words home = words(", %s brought home for it", amount(bytes.brought_home).text);
+    struct words home = words(", of which %s came home for it", amount(bytes.brought_home).text);
     struct words host = words(", %s to and from the host", amount(bytes.with_host).text);
-    say(facts, "Moved", "%s between ranks%s%s", amount(bytes.between_ranks).text,
-        bytes.brought_home ? home.text : "", bytes.with_host ? host.text : "");
+    say(facts, "Moved", "%s between ranks%s%s",
+        amount(bytes.between_ranks + bytes.brought_home).text, bytes.brought_home ? home.text : "",
+        bytes.with_host ? host.text : "");
 }
 
 static json_t *kernel_summary(const struct stored *report, const struct stored_kernel *k)

@@ -186,7 +186,7 @@ static bool scan(bool may_ask, bool may_stop)
 {
     struct lap *lap = queued(state.scanned);
     if (lap->timed && may_ask) {
-        double times[LAP_MARKS];
+        double times[LAP_MARKS] = {0};
         CUresult result = cuda.cuEventQuery(lap->events[lap->marks - 1]);
         if (result == CUDA_ERROR_NOT_READY && may_stop)
             return false;
