@@ -28,7 +28,7 @@ fresh_clone() {
 	rm -rf /check/rhac
 	apt_get update
 	apt_get install git
-	git clone -q /check/rhac.bundle /check/rhac
+	git -c advice.detachedHead=false clone -q /check/rhac.bundle /check/rhac
 	cd /check/rhac
 	apt_get build-dep ./
 	/opt/cuda/bin/nvcc -O2 -arch=sm_75 -cudart shared -o /check/jacobi t/workloads/jacobi.cu

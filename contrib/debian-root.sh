@@ -26,6 +26,7 @@ bootstrap() {
 	mirror=${MIRROR:-$(apt_mirror)}
 	[ -n "$mirror" ] || die "apt knows no Debian mirror here: set MIRROR"
 	debootstrap --variant=minbase "${SUITE:-trixie}" "$root" "$mirror" </dev/null >&2
+	echo "127.0.0.1 localhost" >"$root/etc/hosts"
 	# Installing a daemon must not start it.
 	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 	chmod +x "$root/usr/sbin/policy-rc.d"
