@@ -107,7 +107,7 @@ demo() {
 	RHAC_PREFIX=$build/install "$cluster" start
 	say "on four nodes: srun --rhac=8 --rhac-split=always --rhac-report=report.json ./jacobi"
 	"$cluster" run srun --rhac=8 --rhac-split=always --rhac-report=report.json ./jacobi
-	cat report.json
+	"$build/install/bin/rhac" report report.json
 }
 
 run_tests() {

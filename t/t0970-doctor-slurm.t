@@ -33,7 +33,8 @@ test_expect_success 'a sound cluster passes on the login node, and no job is mad
 
 test_expect_success 'and on a compute node, where one without slots gets a warning' '
 	examine 0 doctor_on n1 && says ok network lo && ! says warn gres "" &&
-	examine 0 doctor_on n3 && says warn gres "n3, has GPUs but does not offer RHAC"
+	examine 0 doctor_on n3 && says warn gres "n3, has GPUs but does not offer RHAC" &&
+	examine 0 srun --gpus=1 -w n2 rhac doctor && says ok mpi "" && says skip request "inside a job"
 '
 
 test_expect_success NO_DRIVER 'a node with GPUs needs a driver, and the login node does not' '
@@ -76,6 +77,15 @@ test_expect_success 'a login node whose slurm.conf is behind, lacks PMIx, or is 
 	rm plugins/mpi_pmix* && own_copy "s|^PluginDir=.*:|PluginDir=$PWD/plugins:|" &&
 	examine 1 doctor SLURM_CONF="$PWD/own/slurm.conf" && says FAIL pmix "" with-pmix &&
 	examine 1 doctor SLURM_CONF=/nowhere && says FAIL slurm "cannot read SLURM_CONF"
+'
+
+test_expect_success 'a PMIx plugin that cannot start fails, and a site'\''s own rule only warns' '
+	mkdir bin && real=$(type -P srun) &&
+	script bin/srun "[ \$1 = --test-only ] || exec $real \"\$@\"" "echo \"\$SAY\"; exit 1" &&
+	set -- PATH="$PWD/bin:$RHAC_PREFIX/bin:$PATH" &&
+	examine 1 doctor "$1" SAY="srun: error:  mpi/pmix_v4: init: can not load PMIx library" &&
+	says FAIL request "PMIx library" libpmix-dev &&
+	examine 0 doctor "$1" SAY="allocation failure: Invalid account" && says warn request account
 '
 
 test_expect_success 'a drained node is a warning, until none is left' '

@@ -32,6 +32,7 @@ NVIDIA's driver 580 or later.
 Summary:        RHAC's plugins for Slurm
 Requires:       %{name}%{?_isa} = %{version}-%{release}
 Requires:       slurm = %{slurm_version}
+Requires:       pmix-devel
 
 %description slurm
 These plugins add the option --rhac to srun, sbatch and salloc. They do nothing

@@ -68,7 +68,8 @@ void check_module(struct host *host)
         found(verdict, "module", "the %s rhac.ko has interface %d, but this RHAC needs %d", state,
               version, RHAC_VERSION);
     char *source = installed_path(RHAC_LIBEXECDIR, RHAC_DKMSDIR, "");
-    fix("%sinstall the package rhac-dkms, or run: dkms add %s && dkms install "
+    fix("%sinstall this kernel's headers and the package rhac-dkms, or run: dkms add %s && dkms "
+        "install "
         "rhac/" PACKAGE_VERSION,
         loaded == ABSENT ? "" : "run rmmod rhac, and ", source);
     free(source);

@@ -56,6 +56,9 @@ static void check_request(void)
     struct answer trial = ASK("srun", "--test-only", "--rhac=1", "true");
     if (trial.status == 0) {
         found(PASSED, "request", "the controller would accept srun --rhac=1");
+    } else if (strstr(trial.text, "mpi/pmix")) {
+        found(FAILURE, "request", "Slurm's PMIx plugin does not start: %s", complaint(&trial));
+        fix("install the libpmix.so that Slurm was built with (on Debian 12, libpmix-dev)");
     } else {
         /* A site may want an account or a time limit, which is no fault of RHAC's. */
         const char *why = complaint(&trial);
