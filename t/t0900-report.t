@@ -151,6 +151,8 @@ test_expect_success 'a damaged report is refused with the place' '
 	damaged "kernels\[0\]: .*-1 is out of range" ".kernels[0].home.seconds = -1" &&
 	damaged "kernels\[0\] is null" ".kernels[0] = null" &&
 	damaged "it has no list \"kernels\"" "del(.kernels)" &&
+	damaged "its \"format\" is not an integer" ".format = \"1\"" &&
+	damaged "its device is \"CPU\"" ".device = \"CPU\"" &&
 	damaged "a job has 1 to 1024 ranks" ".ranks = 1025" &&
 	damaged "by_rank and timelines" "del(.timelines[7])" &&
 	damaged "pairs\[0\]: the job has no such rank" ".traffic.pairs[0][1] = 8" &&

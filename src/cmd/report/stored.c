@@ -67,8 +67,8 @@ static int read_kernel(json_t *json, struct stored *report, struct error *error)
 {
     VEC_PUSH(report->kernels, (struct stored_kernel){0});
     struct stored_kernel *k = &VEC_LAST(report->kernels);
-    if (unpack(json, "counts", error, "{ss sI sI}", "name", &k->name, "launches", &k->launches,
-               "split_launches", &k->split_launches) < 0 ||
+    if (unpack(json, "name and launches", error, "{ss sI sI}", "name", &k->name, "launches",
+               &k->launches, "split_launches", &k->split_launches) < 0 ||
         unpack(json_object_get(json, "reason"), "reason", error, "s", &k->reason) < 0 ||
         read_bytes(json_object_get(json, "bytes"), &k->bytes, error) < 0 ||
         unpack(json_object_get(json, "home"), "home", error, "{sF sI}", "seconds", &k->home.seconds,
@@ -179,8 +179,8 @@ static int read_list(json_t *object, const char *key, struct stored *report, str
 static int read_times(json_t *json, struct stored *report, struct error *error)
 {
     json_t *traffic = NULL, *timelines = NULL;
-    if (unpack(json, "times", error, "{sF so so}", "seconds", &report->seconds, "traffic", &traffic,
-               "timelines", &timelines) < 0 ||
+    if (unpack(json, "seconds, traffic and timelines", error, "{sF so so}", "seconds",
+               &report->seconds, "traffic", &traffic, "timelines", &timelines) < 0 ||
         unpack(traffic, "traffic", error, "{sI}", "group", &report->group) < 0 ||
         CHECK_RANGE("seconds", error, report->seconds) < 0 ||
         read_list(json, "by_rank", report, error, read_rank) < 0 ||
@@ -212,6 +212,8 @@ static int read_job(json_t *json, struct stored *report, struct error *error)
         return -1;
     if (report->rank_count < 1 || report->rank_count > RANKS_MAX)
         return fail(error, "a job has 1 to %d ranks, not %lld", RANKS_MAX, report->rank_count);
+    if (strcmp(report->device, "cuda") != 0 && strcmp(report->device, "cpu") != 0)
+        return fail(error, "its device is \"%.40s\", and neither cuda nor cpu", report->device);
     if (read_list(json, "kernels", report, error, read_kernel) < 0)
         return -1;
     return json_object_get(json, "by_rank") ? read_times(json, report, error) : 0;
@@ -228,7 +230,10 @@ int stored_read(int fd, struct stored *report, struct error *error)
     free(text);
     if (!report->json)
         return -1;
-    json_int_t format = json_integer_value(json_object_get(report->json, "format"));
+    json_t *number = json_object_get(report->json, "format");
+    json_int_t format = json_integer_value(number);
+    if (number && !json_is_integer(number))
+        return fail(error, "the report is damaged: its \"format\" is not an integer");
     if (format > FORMAT)
         return fail(error, "it has format %lld, and this RHAC reads format %d: use a newer RHAC",
                     format, FORMAT);

@@ -85,10 +85,10 @@ static json_int_t nanoseconds(double seconds)
 static void add_spans(json_t *spans, const struct timeline *timeline)
 {
     for (const struct span *s = timeline->spans; s < timeline->spans + timeline->count; s++)
-        json_array_append_new(spans, json_pack("[i I I I I I I]", (int)s->activity,
-                                               (json_int_t)s->kernel - 1, nanoseconds(s->start),
-                                               nanoseconds(s->end - s->start), nanoseconds(s->busy),
-                                               (json_int_t)s->count, (json_int_t)s->timed));
+        json_array_append_new(
+            spans, json_pack("[i I I I I I I]", (int)s->activity, (json_int_t)s->kernel - 1,
+                             nanoseconds(s->start), nanoseconds(s->end) - nanoseconds(s->start),
+                             nanoseconds(s->busy), (json_int_t)s->count, (json_int_t)s->timed));
 }
 
 static json_t *timeline_of(unsigned rank, const struct timeline *timeline)

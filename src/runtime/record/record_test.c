@@ -149,6 +149,22 @@ static void a_device_that_is_far_behind_is_not_waited_for(void **state)
     assert_near(record->tallies[4].seconds[ACTIVITY_COMPUTE], 20000, 1e-6);
 }
 
+static void launches_deep_in_a_queue_are_still_sampled(void **state)
+{
+    (void)state;
+    model.done = model.now;
+    model.stalled = true;
+    for (int i = 0; i < 20000; i++) {
+        launch(8, 0, i < 10000 ? 1 : 3, true);
+        launch(9, 0, 1, true);
+    }
+    model.stalled = false;
+    finish();
+    assert_int_equal(record->tallies[8].launches, 20000);
+    assert_near(record->tallies[8].seconds[ACTIVITY_COMPUTE], 40000, 0.03);
+    assert_near(record->tallies[9].seconds[ACTIVITY_COMPUTE], 20000, 0.03);
+}
+
 static void no_event_is_used_where_none_may_be(void **state)
 {
     (void)state;
@@ -210,6 +226,7 @@ int main(void)
         cmocka_unit_test(a_million_launches_fit_and_add_up),
         cmocka_unit_test(long_launches_are_all_timed),
         cmocka_unit_test(a_device_that_is_far_behind_is_not_waited_for),
+        cmocka_unit_test(launches_deep_in_a_queue_are_still_sampled),
         cmocka_unit_test(no_event_is_used_where_none_may_be),
         cmocka_unit_test(launches_after_a_fault_are_counted_but_not_timed),
         cmocka_unit_test(a_launch_in_many_parts_keeps_its_whole_time),

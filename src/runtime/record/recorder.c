@@ -9,18 +9,22 @@
 enum { FIRST_LAUNCHES = 32, ONE_IN = 128 };
 static const double SECONDS_PER_TIMING = 0.5e-3;
 
-/* More than a stream holds. */
-enum { QUEUE_SIZE = 4096 };
+/* While the device is so many laps behind, estimated ones are only counted, to leave room. */
+enum { QUEUE_SIZE = 4096, BACKLOG = QUEUE_SIZE / 2 };
 
 /* What the timed launches of a kernel took. */
 struct habit {
     uint64_t begun, timed;
     double total, last[ACTIVITIES];
+    uint64_t counted; /* laps that were only counted, and the stream and time of the first */
+    CUstream stream;
+    double counted_since;
 };
 
 static struct {
     struct record *record;
     struct habit *habits;
+    VEC(uint32_t) counted; /* the kernels with laps that were only counted */
     struct lap *queue; /* the laps from `entered` to `ended`, of which some lead up to `scanned` */
     uint64_t entered, scanned, ended;
     VEC(CUevent) spare;
@@ -64,11 +68,12 @@ static bool is_due(const struct lap *lap)
 
 void recorder_begin(struct lap *lap, uint32_t kernel, CUstream stream, bool may_time)
 {
-    *lap = (struct lap){record_kernel(kernel), stream, clock_seconds()};
+    *lap = (struct lap){record_kernel(kernel), stream, clock_seconds(), 1};
     lap->timed = may_time && is_due(lap);
     if (!lap->timed)
         return;
     recorder_collect();
+    lap->timed = state.ended - state.scanned + state.counted.count < QUEUE_SIZE;
     state.last_timing = lap->queued = clock_seconds();
     state.untimed_since = 0;
 }
@@ -103,7 +108,7 @@ static double expected(const struct lap *lap)
     double seconds = 0;
     for (int activity = 0; activity < ACTIVITIES; activity++)
         seconds += state.habits[lap->kernel].last[activity];
-    return seconds;
+    return seconds * (double)lap->count;
 }
 
 static void enter_estimate(const struct lap *lap, double scale)
@@ -112,14 +117,14 @@ static void enter_estimate(const struct lap *lap, double scale)
                                           ACTIVITY_HOME};
     double start = larger(state.idle_from, lap->queued);
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        double busy = scale * state.habits[lap->kernel].last[order[i]];
+        double busy = scale * (double)lap->count * state.habits[lap->kernel].last[order[i]];
         if (busy > 0)
             record_add(state.record,
-                       (struct span){order[i], lap->kernel, start, start + busy, busy, 1});
+                       (struct span){order[i], lap->kernel, start, start + busy, busy, lap->count});
         start += busy;
     }
     state.idle_from = start;
-    state.record->tallies[lap->kernel].launches++;
+    state.record->tallies[lap->kernel].launches += lap->count;
 }
 
 /*
@@ -204,10 +209,8 @@ void recorder_collect(void)
         continue;
 }
 
-void recorder_end(struct lap *lap)
+static void enqueue(const struct lap *lap)
 {
-    recorder_mark(lap, ACTIVITY_NONE);
-    lap->timed &= lap->marks != 0;
     if (state.ended - state.entered == QUEUE_SIZE) {
         if (state.scanned == state.entered)
             scan(false, false);
@@ -216,8 +219,34 @@ void recorder_end(struct lap *lap)
     *queued(state.ended++) = *lap;
 }
 
+static void enqueue_counted(void)
+{
+    VEC_EACH (kernel, state.counted) {
+        struct habit *habit = &state.habits[*kernel];
+        enqueue(&(struct lap){*kernel, habit->stream, habit->counted_since, habit->counted});
+        habit->counted = 0;
+    }
+    state.counted.count = 0;
+}
+
+void recorder_end(struct lap *lap)
+{
+    recorder_mark(lap, ACTIVITY_NONE);
+    lap->timed &= lap->marks != 0;
+    struct habit *habit = &state.habits[lap->kernel];
+    if (lap->timed || state.ended - state.scanned < BACKLOG) {
+        enqueue_counted();
+        enqueue(lap);
+    } else if (habit->counted++ == 0) {
+        habit->counted_since = lap->queued;
+        habit->stream = lap->stream;
+        VEC_PUSH(state.counted, lap->kernel);
+    }
+}
+
 void recorder_flush(bool context_lives)
 {
+    enqueue_counted();
     while (state.scanned < state.ended)
         scan(context_lives, false);
     enter_estimates(NULL, 0);

@@ -13,7 +13,8 @@ enum { LAP_MARKS = 12 };
 struct lap {
     uint32_t kernel;
     CUstream stream;
-    double queued; /* by the host's clock */
+    double queued;  /* by the host's clock */
+    uint64_t count; /* an estimated lap may stand for several */
     bool timed;
     uint8_t marks, activities[LAP_MARKS]; /* each starts at its event */
     CUevent events[LAP_MARKS];
