@@ -26,6 +26,11 @@ struct box {
     uint32_t first[3], count[3];
 };
 
+static inline double box_blocks(const struct box *box)
+{
+    return (double)box->count[0] * box->count[1] * box->count[2];
+}
+
 /*
  * A rewritten kernel takes this as one more parameter, after its own and aligned to 4. It is
  * launched with a box's count as its grid, adds `first` to %ctaid, and sees `grid` in %nctaid.

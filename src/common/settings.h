@@ -8,11 +8,13 @@
 
 enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_CPU };
 enum split_choice { SPLIT_AUTO, SPLIT_ALWAYS, SPLIT_NEVER };
+enum tune_choice { TUNE_AUTO, TUNE_ALWAYS, TUNE_NEVER };
 
 /* All zeros is the default. The strings belong to whoever gave them. */
 struct settings {
     enum device_choice device;
     enum split_choice split;
+    enum tune_choice tune;
     const char *report;
     bool check;
     const char *cache;
@@ -30,6 +32,7 @@ enum setting_id {
     SETTING_NETWORK,
     SETTING_EXACT_SUMS,
     SETTING_STAGED,
+    SETTING_TUNE,
     SETTING_MEMORY,
     SETTING_ALL_SMS,
     SETTING_COUNT

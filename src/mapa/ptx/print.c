@@ -148,8 +148,7 @@ static void edit_operand(struct printer *p, const struct ptx_operand *operand)
         edit_operand(p, &operand->items[i]);
 }
 
-/* Whether the optimiser may fuse it with a neighbour, for want of a rounding modifier. */
-static bool may_contract(const struct ptx_instruction *instruction)
+bool ptx_may_contract(const struct ptx_instruction *instruction)
 {
     const char *opcode = instruction->opcode, *type = strrchr(opcode, '.');
     return (ptx_opcode_is(instruction, "add") || ptx_opcode_is(instruction, "sub") ||
@@ -160,7 +159,7 @@ static bool may_contract(const struct ptx_instruction *instruction)
 static void edit_instruction(struct printer *p, const struct ptx_instruction *instruction)
 {
     /* Nothing is fused in a -G build, and the output, which is optimised, must round alike. */
-    if (p->debug && may_contract(instruction)) {
+    if (p->debug && ptx_may_contract(instruction)) {
         copy_up_to(p, instruction->opcode_end - strlen(strchr(instruction->opcode, '.')));
         fputs(".rn", p->out);
     }

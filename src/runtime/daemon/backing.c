@@ -276,6 +276,18 @@ static int meet(const struct need *need)
     return failed;
 }
 
+bool backing_extend(const use_list *uses)
+{
+    struct need need = {xcalloc(backing.extent + 1, sizeof *need.ranks)};
+    bool fits = true;
+    survey(uses, &need);
+    for (unsigned rank = 0; rank < coordinator.ranks; rank++)
+        fits &= backing.count[rank] + need.missing[rank] <= backing.cap;
+    fits = fits && back(&need) < 0;
+    free(need.ranks);
+    return fits;
+}
+
 int backing_provide(const use_list *uses, struct error *error)
 {
     if (!survey(uses, NULL))

@@ -22,3 +22,6 @@ int backing_provide(const use_list *uses, struct error *error);
 /* Releases the chunks of an address range that hold no allocation. */
 void backing_release(uint64_t start, uint64_t end);
 void backing_release_all(void);
+
+/* Backs what the uses need if that takes nothing from any rank, and says whether it did. */
+bool backing_extend(const use_list *uses);

@@ -1,58 +1,42 @@
 #include "runtime/daemon/coordinator.h"
 
+#include <math.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/host.h"
+#include "runtime/daemon/survey.h"
+#include "runtime/plan/relay.h"
 #include "runtime/rank/device.h"
 #include "runtime/rank/neighbours.h"
 #include "runtime/rank/tools.h"
 
-/* Bytes per second between GPUs over PCIe, through host memory, and between nodes. */
-static const double LINK_DIRECT = 20e9, LINK_IN_NODE = 4e9, LINK_BETWEEN_NODES = 2e9;
+enum { PIECE_MAX = 256 << 20 };
 
-enum { THREADS_TO_FILL_PROCESSOR = 512, PIECE_MAX = 256 << 20 };
+/* Seconds between looks at the ranks' balance. The pause doubles while that is in order. */
+static const double BALANCE_FIRST = 0.1, BALANCE_LONGEST = 10;
 
 struct coordinator coordinator;
 
-static bool shares_gpu(const struct card *cards, unsigned rank)
-{
-    for (unsigned other = 0; other < rank; other++)
-        if (memcmp(cards[other].uuid, cards[rank].uuid, sizeof cards->uuid) == 0)
-            return true;
-    return false;
-}
+static struct {
+    double due, pause;
+} balance;
 
 bool coordinator_shares_gpu(unsigned rank)
 {
-    return shares_gpu(coordinator.cards, rank);
-}
-
-static struct machine survey(const struct card *cards, unsigned ranks)
-{
-    struct machine machine = {.instructions = cards->instructions,
-                              .memory = cards->memory,
-                              .threads = (cards->cpu_device ? 1.0 : cards->processors) *
-                                         THREADS_TO_FILL_PROCESSOR,
-                              .link = LINK_DIRECT};
-    for (unsigned rank = 1; rank < ranks; rank++) {
-        if (strcmp(cards[rank].node, cards->node) != 0)
-            machine.link = LINK_BETWEEN_NODES;
-        else if (!rankset_has(neighbours_all(), rank) && machine.link > LINK_IN_NODE)
-            machine.link = LINK_IN_NODE;
-        machine.takes_turns |= !cards[rank].concurrent && shares_gpu(cards, rank);
-    }
-    return machine;
+    return survey_shares_gpu(coordinator.cards, rank);
 }
 
 void coordinator_start(const struct settings *settings, const struct card *cards, unsigned ranks,
                        int module)
 {
-    coordinator = (struct coordinator){*settings,        ranks,        cards, survey(cards, ranks),
-                                       .module = module, .program = -1};
+    coordinator = (struct coordinator){
+        *settings, ranks, cards, survey_cards(cards, ranks), .module = module, .program = -1};
     coordinator.directory =
         (struct directory){device.heap_start, device.heap_start + HEAP_CHUNKS * chunk_size};
     if (ranks == 1)
@@ -61,17 +45,61 @@ void coordinator_start(const struct settings *settings, const struct card *cards
         coordinator.never_splits = "splitting is turned off (--split=never)";
     else if (settings->split == SPLIT_AUTO && coordinator.machine.takes_turns)
         coordinator.never_splits = "ranks share a GPU and would only take turns on it";
+    double speeds[RANKS_MAX];
     for (unsigned rank = 0; rank < ranks; rank++) {
-        bool same_node = rank && strcmp(cards[rank].node, cards[rank - 1].node) == 0;
-        coordinator.nodes[rank] = same_node ? coordinator.nodes[rank - 1] : rank;
-        coordinator.shares_gpus |= shares_gpu(cards, rank);
-        coordinator.speeds[rank] = (uint32_t)(cards[rank].instructions / 1e9) + 1;
+        coordinator.shares_gpus |= coordinator_shares_gpu(rank);
+        coordinator.uses_mpi |= rank != HOME && !rankset_has(neighbours_all(), rank);
+        speeds[rank] = cards[rank].instructions;
     }
-    coordinator.uses_mpi = coordinator.machine.link < LINK_DIRECT;
+    if (settings->split == SPLIT_AUTO && !coordinator.never_splits)
+        survey_links(&coordinator.machine, ranks);
+    shares_start(&coordinator.shares, &coordinator.machine, speeds, ranks);
     backing_start();
     tools_on_host(host_locate);
     if (settings->report)
         executor_command(&(struct command){COMMAND_TRACE});
+}
+
+void coordinator_reset_shares(void)
+{
+    shares_reset(&coordinator.shares);
+    balance.pause = 0;
+}
+
+struct plan *coordinator_plan(const struct split *split, struct error *error)
+{
+    struct plan *plan = plan_make(&split->demand, error);
+    if (plan && coordinator.machine.nodes[coordinator.ranks - 1])
+        plan_relay(plan, coordinator.machine.nodes);
+    return plan;
+}
+
+bool coordinator_weigh_width(struct venture *venture)
+{
+    if (coordinator_must_split())
+        return false;
+    /* Launches are asynchronous, so the requests that are waiting tell of the future. */
+    int waiting = 0;
+    if (shares_advantage(&coordinator.shares, &coordinator.machine, venture) > 0)
+        ioctl(coordinator.program, FIONREAD, &waiting);
+    venture->repeats_ahead = waiting / sizeof(struct request);
+    double move = shares_weigh(&coordinator.shares, &coordinator.machine, venture);
+    if (move > 0)
+        policy_grant(&coordinator.policy, 2 * move);
+    return move > 0;
+}
+
+void coordinator_balance(void)
+{
+    double now = clock_seconds();
+    if (coordinator_must_split() || coordinator_width() < coordinator.ranks ||
+        (balance.pause > 0 && now < balance.due))
+        return;
+    bool is_settled = balance.pause > 0 && !shares_balance(&coordinator.shares, executor_busy()) &&
+                      !coordinator.shares.has_suspect;
+    balance.pause =
+        fmin(fmax(balance.pause * (is_settled ? 2 : 1), BALANCE_FIRST), BALANCE_LONGEST);
+    balance.due = now + balance.pause;
 }
 
 static void pass_on_output(void)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/settings.h"
-#include "runtime/plan/policy.h"
+#include "runtime/plan/shares.h"
 #include "runtime/rank/executor.h"
 #include "runtime/transport/wireup.h"
 
@@ -11,10 +11,10 @@ struct coordinator {
     unsigned ranks;
     const struct card *cards;
     struct machine machine;
-    uint32_t speeds[RANKS_MAX], nodes[RANKS_MAX]; /* by rank; a node goes by its first rank */
-    bool shares_gpus;                             /* some ranks have the same one */
-    bool uses_mpi;                                /* for data */
-    const char *never_splits;                     /* why not, or NULL */
+    struct shares shares;
+    bool shares_gpus;         /* some ranks have the same one */
+    bool uses_mpi;            /* for data */
+    const char *never_splits; /* why not, or NULL */
 
     int module; /* the job's descriptor of the kernel module, or -1 */
 
@@ -40,6 +40,23 @@ static inline bool coordinator_must_split(void)
 {
     return coordinator.settings.split == SPLIT_ALWAYS || coordinator.tight;
 }
+
+/* How many ranks a launch is split among. */
+static inline unsigned coordinator_width(void)
+{
+    return coordinator_must_split() ? coordinator.ranks : coordinator.shares.width;
+}
+
+/* Books a launch, and returns true if that has changed the width. */
+bool coordinator_weigh_width(struct venture *venture);
+
+/* After a split launch. From time to time it fits the shares to the ranks' measured times. */
+void coordinator_balance(void);
+
+void coordinator_reset_shares(void);
+
+/* A plan for the job's nodes, from where the data is now, or NULL. */
+struct plan *coordinator_plan(const struct split *split, struct error *error);
 
 /* Waits for all ranks' work, and learns of any fault. */
 void coordinator_wait(void);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/clock.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
 #include "runtime/rank/trace.h"
@@ -38,7 +39,7 @@ struct kernel *kernels_get(uint32_t number)
 void kernels_unloaded(void)
 {
     VEC_EACH (kernel, kernels.all)
-        (*kernel)->loaded = false;
+        (*kernel)->loaded = (*kernel)->compiling = false;
 }
 
 void kernels_finish(void)
@@ -83,11 +84,74 @@ unsigned kernel_more_skips(const struct kernel *kernel)
     return kernel->skips < SKIPS_MAX / 2 ? 2 * kernel->skips + 1 : SKIPS_MAX;
 }
 
+struct split_request kernel_request(const struct kernel *kernel, const struct launch *launch)
+{
+    return (struct split_request){kernel->profile,
+                                  launch,
+                                  &coordinator.directory,
+                                  coordinator_width(),
+                                  coordinator.settings.exact_sums,
+                                  coordinator.shares.speeds};
+}
+
+struct venture kernel_venture(const struct kernel *kernel, const struct split *split,
+                              const struct launch *launch)
+{
+    return (struct venture){kernel->correction * policy_estimate(&coordinator.machine, split),
+                            coordinator.machine.threads / launch_threads(launch),
+                            split_bytes(split)};
+}
+
 double kernel_gain(const struct kernel *kernel, const struct split *split,
                    const struct launch *launch)
 {
-    double home = kernel->correction * policy_estimate(&coordinator.machine, split);
-    return policy_gain(&coordinator.machine, split, launch_threads(launch), home);
+    return policy_gain(&coordinator.machine, split, launch_threads(launch),
+                       kernel_venture(kernel, split, launch).home);
+}
+
+static bool is_prepared(const struct kernel *kernel, const struct command *command)
+{
+    return kernel->loaded && launch_block_threads(&command->launch) <= kernel->block_threads &&
+           command->launch.shared_bytes <= kernel->shared_bytes &&
+           (!command->merges || (kernel->merges && command->twin_bytes <= kernel->twin_bytes));
+}
+
+int kernel_prepare(struct kernel *kernel, const struct launch *launch, const struct split *split,
+                   double patience, struct error *error)
+{
+    struct command command = {COMMAND_PREPARE,
+                              .kernel = kernel->number,
+                              .launch = *launch,
+                              .merges = split->contests.all.count != 0,
+                              .twin_bytes = split->contests.twin_bytes,
+                              .print_buffer = kernel->print_buffer,
+                              .entry = kernel->entry,
+                              .patience = patience};
+    if (is_prepared(kernel, &command))
+        return 0;
+    if (!kernel->loaded && !kernel->compiling) {
+        command.parts[PART_SYMBOL].data = kernel->symbol;
+        command.parts[PART_SYMBOL].size = strlen(kernel->symbol) + 1;
+        command.parts[PART_PTX].data = kernel->ptx;
+        command.parts[PART_PTX].size = strlen(kernel->ptx) + 1;
+        command.parts[PART_SIGNATURE].data = kernel->signature;
+        command.parts[PART_SIGNATURE].size = kernel->signature->size;
+    }
+    struct vote vote = executor_command(&command);
+    kernel->compiling = vote.result == CUDA_ERROR_NOT_READY;
+    if (kernel->compiling)
+        return fail(error, "it ran before the ranks had compiled it");
+    if (vote.result != CUDA_SUCCESS) {
+        kernel->always_home = vote.result != CUDA_ERROR_OUT_OF_MEMORY;
+        return fail(error, "rank %u could not prepare for it: %s", vote.rank,
+                    driver_error(vote.result));
+    }
+    kernel->loaded = true;
+    kernel->merges = command.merges;
+    kernel->twin_bytes = command.twin_bytes;
+    kernel->block_threads = launch_block_threads(launch);
+    kernel->shared_bytes = launch->shared_bytes;
+    return 0;
 }
 
 void kernel_note_time(struct kernel *kernel, double seconds)

@@ -27,7 +27,7 @@ struct kernel {
     } inspections;
 
     /* What the ranks have voted that they can run. */
-    bool loaded, merges;
+    bool compiling, loaded, merges;
     uint64_t block_threads, twin_bytes;
     uint32_t shared_bytes;
 };
@@ -50,6 +50,19 @@ int kernel_fetch(const struct kernel *kernel, const struct demand *demand, struc
 
 /* Twice the last number of skips, up to a limit, so that a kernel is asked about less and less. */
 unsigned kernel_more_skips(const struct kernel *kernel);
+
+/* How to split one of its launches among the ranks that are in use. */
+struct split_request kernel_request(const struct kernel *kernel, const struct launch *launch);
+
+struct venture kernel_venture(const struct kernel *kernel, const struct split *split,
+                              const struct launch *launch);
+
+/*
+ * Has the ranks compile the kernel, if need be, and waits for that at most `patience` seconds. One
+ * refusal keeps the launch at home.
+ */
+int kernel_prepare(struct kernel *kernel, const struct launch *launch, const struct split *split,
+                   double patience, struct error *error);
 
 /* What a split of one of its launches would save, going by the kernel's last measured time. */
 double kernel_gain(const struct kernel *kernel, const struct split *split,

@@ -1,10 +1,11 @@
-/* Decides where a launch runs, and gives the ranks their plans. */
+/* The split launches that the program remembers too, and their plans. */
 #pragma once
 
-#include "runtime/daemon/kernels.h"
+#include "runtime/daemon/inspector.h"
 
-/* Answers REQUEST_LAUNCH. The kernel has a profile. */
-void launches_offer(struct kernel *kernel, uint32_t slot, const struct launch *launch);
+/* Tells the program that a launch is split, and runs it. The slot takes the split and evidence. */
+void launches_begin(uint32_t slot, struct kernel *kernel, const struct launch *launch,
+                    struct split *split, struct evidence evidence);
 
 /* Runs the launch in a slot again, with new arguments unless `size` is 0. Fails if it is empty. */
 int launches_repeat(uint32_t slot, const void *args, size_t size);

@@ -11,6 +11,7 @@
 #include "runtime/daemon/host.h"
 #include "runtime/daemon/launches.h"
 #include "runtime/daemon/memory.h"
+#include "runtime/daemon/offers.h"
 #include "runtime/rank/device.h"
 
 static void welcome(int channel, int board)
@@ -57,6 +58,7 @@ static void reset(void)
     launches_forget();
     memory_reset();
     kernels_unloaded();
+    coordinator_reset_shares();
 }
 
 void session_end(void)
@@ -219,7 +221,7 @@ static int serve(struct request *request, const char *payload, size_t size, int 
         request->launch.args = payload;
         request->launch.args_size = size;
         kernel_note_time(kernel, request->seconds);
-        launches_offer(kernel, request->slot, &request->launch);
+        offers_decide(kernel, request->slot, &request->launch);
         return 0;
     default:
         return serve_heap(request, fd);

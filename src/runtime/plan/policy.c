@@ -1,6 +1,9 @@
 #include "runtime/plan/policy.h"
 
-static const double SPLIT_OVERHEAD = 30e-6, EXCHANGE_LATENCY = 40e-6;
+static const double SPLIT_OVERHEAD = 30e-6;
+
+/* Between a GPU and its host, as over PCIe. */
+static const struct link_speed HOST_LINK = {20e-6, 20e9};
 
 /* The part of its past gains, real or forgone, that a spell may put at risk. */
 static const double STAKE = 1.0 / 16;
@@ -8,6 +11,11 @@ static const double STAKE = 1.0 / 16;
 static double larger(double a, double b)
 {
     return a > b ? a : b;
+}
+
+static double time_over(struct link_speed link, double bytes)
+{
+    return bytes > 0 ? link.latency + bytes / link.rate : 0;
 }
 
 double policy_estimate(const struct machine *machine, const struct split *split)
@@ -19,25 +27,51 @@ double policy_gain(const struct machine *machine, const struct split *split, dou
                    double home)
 {
     double share = machine->takes_turns ? 1 : larger(split->share, machine->threads / threads);
-    double merging = split->contests.bytes
-                         ? EXCHANGE_LATENCY + (double)split->contests.busiest / machine->link
-                         : 0;
+    double merging =
+        time_over(machine->nodes[split->boxes.count - 1] ? machine->far : machine->near,
+                  (double)split->contests.busiest);
     return home * larger(1 - share, 0) - SPLIT_OVERHEAD - merging;
+}
+
+/* Starts as all zeros. */
+struct load {
+    double sent[RANKS_MAX], received[RANKS_MAX], busiest;
+};
+
+static void add_load(struct load *load, unsigned from, unsigned to, double bytes)
+{
+    load->busiest = larger(load->busiest, load->sent[from] += bytes);
+    load->busiest = larger(load->busiest, load->received[to] += bytes);
 }
 
 double policy_cost(const struct machine *machine, const struct plan *plan)
 {
     if (!plan->transfers.count)
         return 0;
-    double sent[RANKS_MAX] = {0}, received[RANKS_MAX] = {0}, busiest = 0;
+    struct load near = {0}, far = {0};
     VEC_EACH (transfer, plan->transfers) {
         if (transfer->from == ZEROS)
             continue;
+        unsigned from = rank_of(transfer->from), to = rank_of(transfer->to);
         double bytes = (double)region_bytes(transfer->region);
-        busiest = larger(busiest, sent[rank_of(transfer->from)] += bytes);
-        busiest = larger(busiest, received[rank_of(transfer->to)] += bytes);
+        if (machine->nodes[from] != machine->nodes[to])
+            add_load(&far, machine->nodes[from], machine->nodes[to], bytes);
+        else if (from != to)
+            add_load(&near, from, to, bytes);
     }
-    return EXCHANGE_LATENCY + busiest / machine->link;
+    double network = time_over(machine->far, far.busiest);
+    return larger(network, time_over(machine->near, near.busiest)) +
+           time_over(HOST_LINK, (double)plan->host_bytes);
+}
+
+double policy_busiest(const struct plan *plan)
+{
+    struct load load = {0};
+    VEC_EACH (transfer, plan->transfers) {
+        if (transfer->from < HOST && transfer->to < HOST)
+            add_load(&load, transfer->from, transfer->to, (double)region_bytes(transfer->region));
+    }
+    return load.busiest;
 }
 
 bool policy_accepts(struct policy *policy, double gain, double cost, double home_cost,
@@ -62,6 +96,12 @@ bool policy_accepts(struct policy *policy, double gain, double cost, double home
         *skips = (unsigned)(lacking / gain);
     policy->forgone += gain * (1 + *skips);
     return false;
+}
+
+void policy_grant(struct policy *policy, double cost)
+{
+    policy->allowance += cost;
+    policy->balance += cost;
 }
 
 bool policy_book(struct policy *policy, double gain, double cost)

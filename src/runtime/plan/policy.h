@@ -11,12 +11,19 @@
 
 #include "runtime/plan/split.h"
 
+struct link_speed {
+    double latency; /* of one exchange, in seconds */
+    double rate;    /* bytes per second */
+};
+
 struct machine {
-    double instructions; /* per second, at home */
-    double memory;       /* bytes per second, likewise */
-    double threads;      /* with fewer, a rank is not full and gets no faster */
-    double link;         /* bytes per second that one rank can send or receive */
-    bool takes_turns;    /* some ranks share a GPU, and do not run at once */
+    double instructions;    /* per second, at home */
+    double memory;          /* bytes per second, likewise */
+    double threads;         /* with fewer, a rank is not full and gets no faster */
+    struct link_speed near; /* what a rank can send or receive within its node */
+    struct link_speed far;  /* and a node, to or from others */
+    const uint32_t *nodes;  /* by rank: the first rank of its node */
+    bool takes_turns;       /* some ranks share a GPU, and do not run at once */
 };
 
 /* Starts as all zeros. */
@@ -37,6 +44,12 @@ double policy_gain(const struct machine *machine, const struct split *split, dou
 
 /* How long a plan's transfers take. */
 double policy_cost(const struct machine *machine, const struct plan *plan);
+
+/* The most bytes that one rank sends or receives in a plan. */
+double policy_busiest(const struct plan *plan);
+
+/* Lets a spell spend so much more, on a move that was judged elsewhere. */
+void policy_grant(struct policy *policy, double cost);
 
 /*
  * Whether to split a launch that would gain `gain` and cost `cost`, where running it at home would

@@ -15,6 +15,7 @@ enum command_type {
     COMMAND_OUTPUT,     /* send rank 0 what kernels have printed */
     COMMAND_TRACE,      /* start recording for the report */
     COMMAND_SEND_TRACE, /* entry, which is the last: send rank 0 the record */
+    COMMAND_BUSY,       /* share how long each rank's kernels have taken since the last time */
     COMMAND_QUIT,
     /* These end with a vote on the result. */
     COMMAND_PREPARE, /* kernel, launch, and if new its code: be ready to run it */
@@ -42,6 +43,12 @@ struct rank_chunk {
     uint32_t rank, chunk;
 };
 
+/* What rank 0 expects of a launch. */
+struct forecast {
+    double seconds; /* for one rank's share */
+    uint32_t reuse; /* see variants_reuse() */
+};
+
 struct command {
     enum command_type type;
     uint32_t step, kernel;
@@ -49,7 +56,9 @@ struct command {
     bool drains;          /* for COMMAND_STEP: launch only when the stream is empty */
     bool merges;          /* this and the sizes are for COMMAND_PREPARE */
     uint64_t twin_bytes, print_buffer;
-    uint32_t entry; /* the kernel's number in the report */
+    uint32_t entry;  /* the kernel's number in the report */
+    double patience; /* for COMMAND_PREPARE: how many seconds to wait for the compiler */
+    struct forecast forecast;
     struct {
         const void *data;
         size_t size;

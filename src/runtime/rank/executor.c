@@ -11,6 +11,7 @@
 #include "runtime/rank/output.h"
 #include "runtime/rank/tools.h"
 #include "runtime/rank/trace.h"
+#include "runtime/rank/tuner.h"
 
 /* This rank's part of a plan. */
 struct step {
@@ -19,18 +20,22 @@ struct step {
     VEC(struct contest) contests; /* those in which this rank writes */
     size_t phases;                /* this and is_merged are alike on all ranks */
     bool is_merged, launches, drains;
+    bool is_common; /* every rank launches */
     uint32_t entry;
     struct box_launch launch;
-    struct box early, late[2]; /* a step with an early box has one phase, and no merges */
+    struct box share, early, late[2]; /* a step with an early box has one phase, and no merges */
 };
 
 static struct step steps[STEPS];
 static byte_list message;
+static double busy[RANKS_MAX];
+static double own_busy;
 
-int executor_start(bool check, struct error *error)
+int executor_start(const struct settings *settings, struct error *error)
 {
-    if (check)
+    if (settings->check)
         check_enable();
+    tuner_configure(settings->check && settings->tune == TUNE_AUTO ? TUNE_NEVER : settings->tune);
     transport_on_progress(direct_tend);
     CUresult result = exchange_start();
     if (result != CUDA_SUCCESS)
@@ -102,7 +107,8 @@ static void define_boxes(struct step *step, const struct command *command, unsig
         return;
     module_define(&step->launch, command);
     step->drains = command->drains && step->fetches.at->pulled.count;
-    step->late[0] = boxes[rank];
+    step->is_common = command->parts[PART_BOXES].size == transport_ranks() * sizeof *boxes;
+    step->share = step->late[0] = boxes[rank];
     /* Direct copies take less time than a further launch. */
     if (!command->parts[PART_INTERIORS].size || !interiors[rank].count[0] ||
         !step->fetches.at->receives.count)
@@ -139,8 +145,9 @@ static void define(struct step *step, const struct command *command)
 
 static void launch(struct step *step, const struct box *box)
 {
-    if (box->count[0])
-        trace_activity(ACTIVITY_COMPUTE);
+    if (!box_blocks(box))
+        return;
+    trace_activity(ACTIVITY_COMPUTE);
     device_note(module_launch(&step->launch, box));
 }
 
@@ -162,6 +169,10 @@ static void move(struct step *step, const struct route *route, enum activity act
 static void run(struct step *step)
 {
     device_pace();
+    if (step->launches) {
+        double seconds = module_begin_step(&step->launch, &step->share);
+        own_busy += step->is_common ? seconds : 0;
+    }
     trace_begin(step->entry);
     for (size_t phase = 0; phase < step->phases; phase++) {
         if (phase)
@@ -232,6 +243,11 @@ static struct vote execute(const struct command *command)
         if (transport_rank() != HOME)
             trace_send(command->entry);
         break;
+    case COMMAND_BUSY:
+        busy[transport_rank()] = own_busy;
+        own_busy = 0;
+        transport_share(busy, sizeof *busy);
+        break;
     case COMMAND_QUIT:
         break;
     case COMMAND_OUTPUT:
@@ -257,6 +273,12 @@ struct vote executor_command(const struct command *command)
     transport_broadcast(&message);
     struct command own = command_decode(&message);
     return execute(&own);
+}
+
+const double *executor_busy(void)
+{
+    executor_command(&(struct command){COMMAND_BUSY});
+    return busy;
 }
 
 void executor_follow(void)

@@ -1,24 +1,19 @@
 /* A kernel of the program, rewritten to run a box, as this rank has loaded it. */
 #pragma once
 
-#include "runtime/rank/command.h"
+#include "runtime/rank/code.h"
 
-/* What launching boxes of one grid needs. Starts as all zeros, and may be defined again and again.
+/*
+ * Compiles the kernel of COMMAND_PREPARE if it is new, and says whether its launch would work:
+ * CUDA_ERROR_NOT_READY while it is being compiled.
  */
-struct box_launch {
-    uint32_t kernel;
-    struct launch launch;
-    byte_list parameters, arguments; /* the first with the box's, the second with the variables' */
-    VEC(struct touch) expected;
-};
-
-/* Loads the kernel of COMMAND_PREPARE if it is new, and says whether its launch would work. */
 CUresult module_prepare(const struct command *command);
 
 void module_define(struct box_launch *launch, const struct command *command);
 void module_set_arguments(struct box_launch *launch, const struct command *command);
 
-/* An empty box does nothing. */
+/* These are tuner_prepare and tuner_launch, for the launch's kernel. */
+double module_begin_step(const struct box_launch *launch, const struct box *share);
 CUresult module_launch(struct box_launch *launch, const struct box *box);
 
 void modules_unload(void);

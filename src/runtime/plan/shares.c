@@ -1,0 +1,128 @@
+#include "runtime/plan/shares.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Ranks are in balance unless the slowest takes so many times as long as all could. */
+static const double UNEVEN = 1.08;
+
+/* No rank's speed falls below this part of the largest, which is scaled to SPEED_MAX. */
+static const double SPEED_LEAST = 1.0 / 256;
+enum { SPEED_MAX = 1 << 20 };
+
+static void set_speeds(struct shares *shares, const double *speeds)
+{
+    double largest = 0;
+    for (unsigned rank = 0; rank < shares->ranks; rank++)
+        largest = fmax(largest, speeds[rank]);
+    for (unsigned rank = 0; rank < shares->ranks; rank++)
+        shares->speeds[rank] = (uint32_t)(SPEED_MAX * fmax(speeds[rank] / largest, SPEED_LEAST));
+    shares->edition++;
+}
+
+void shares_reset(struct shares *shares)
+{
+    shares->width = shares->near;
+    shares->regret = shares->switches = 0;
+    shares->has_suspect = false;
+}
+
+void shares_start(struct shares *shares, const struct machine *machine, const double *speeds,
+                  unsigned ranks)
+{
+    *shares = (struct shares){ranks};
+    while (shares->near < ranks && !machine->nodes[shares->near])
+        shares->near++;
+    /* One rank is no split. Staying at home is the policy's business. */
+    if (shares->near == 1)
+        shares->near = ranks;
+    set_speeds(shares, speeds);
+    shares_reset(shares);
+}
+
+static double time_at(const struct shares *shares, const struct machine *machine,
+                      const struct venture *venture, unsigned width)
+{
+    double speed = 0;
+    for (unsigned rank = 0; rank < width; rank++)
+        speed += shares->speeds[rank];
+    struct link_speed link = width == shares->near ? machine->near : machine->far;
+    return venture->home * fmax(shares->speeds[HOME] / speed, fmin(venture->fill, 1)) +
+           (venture->moved > 0 ? link.latency + venture->moved / link.rate : 0);
+}
+
+static unsigned other_width(const struct shares *shares)
+{
+    return shares->width == shares->near ? shares->ranks : shares->near;
+}
+
+static void change_width(struct shares *shares)
+{
+    shares->width = other_width(shares);
+    shares->regret = 0;
+    shares->switches++;
+    shares->has_suspect = false;
+    shares->edition++;
+}
+
+double shares_advantage(const struct shares *shares, const struct machine *machine,
+                        const struct venture *venture)
+{
+    if (shares->near == shares->ranks)
+        return 0;
+    return time_at(shares, machine, venture, shares->width) -
+           time_at(shares, machine, venture, other_width(shares));
+}
+
+double shares_weigh(struct shares *shares, const struct machine *machine,
+                    const struct venture *venture)
+{
+    double advantage = shares_advantage(shares, machine, venture);
+    shares->regret = fmax(shares->regret + advantage, 0);
+    if (advantage <= 0)
+        return 0;
+    double abroad = 1 - (double)shares->near / shares->ranks;
+    double move = machine->far.latency + abroad * venture->touched / machine->far.rate;
+    /* After each change of mind the next widening must promise four times as much. */
+    double caution = shares->width == shares->near ? exp2(shares->switches) : 1;
+    if (shares->regret + advantage * venture->repeats_ahead < caution * move)
+        return 0;
+    change_width(shares);
+    return move;
+}
+
+void shares_narrow(struct shares *shares)
+{
+    if (shares->width != shares->near)
+        change_width(shares);
+}
+
+bool shares_balance(struct shares *shares, const double *seconds)
+{
+    double total = 0, rates = 0, speeds[RANKS_MAX];
+    unsigned slowest = 0;
+    bool had_suspect = shares->has_suspect;
+    shares->has_suspect = false;
+    for (unsigned rank = 0; rank < shares->ranks; rank++) {
+        if (!(seconds[rank] > 0))
+            return false;
+        total += shares->speeds[rank];
+        rates += shares->speeds[rank] / seconds[rank];
+        slowest = seconds[rank] > seconds[slowest] ? rank : slowest;
+    }
+    double even = total / rates;
+    if (seconds[slowest] <= UNEVEN * even)
+        return false;
+
+    /* Once may be chance. */
+    bool is_again = had_suspect && seconds[shares->suspect] > UNEVEN * even;
+    for (unsigned rank = 0; rank < shares->ranks; rank++) {
+        speeds[rank] = shares->speeds[rank] / (shares->earlier[rank] + seconds[rank] / even);
+        shares->earlier[rank] = seconds[rank] / even;
+    }
+    shares->has_suspect = !is_again;
+    shares->suspect = slowest;
+    if (is_again)
+        set_speeds(shares, speeds);
+    return is_again;
+}
