@@ -151,8 +151,14 @@ bool freedom_loop(const struct ptx_module *module, const struct ptx_function *ke
         if (!is_any(each, solitary) || !are_adjacent(module, each))
             return false;
     uint32_t before = loop->first[-1].span.end;
-    return !memmem(module->text + before, loop->first->span.begin - before, "nounroll", 8) &&
-           find_counter(loop);
+    if (memmem(module->text + before, loop->first->span.begin - before, "nounroll", 8) ||
+        !find_counter(loop))
+        return false;
+    /* The last round still runs in the original, so sums outside the loop see what they saw. */
+    for (const struct ptx_instruction *each = loop->first; each < last; each++)
+        if (may_fuse(kernel, each) && has_loose_product(module))
+            return false;
+    return true;
 }
 
 struct freedom vary_freedom(const struct ptx_module *module, const struct ptx_function *kernel)
@@ -173,7 +179,7 @@ struct freedom vary_freedom(const struct ptx_module *module, const struct ptx_fu
             const struct ptx_instruction *each = &function->instructions[i];
             struct counted_loop loop;
             if (has_products && may_fuse(function, each))
-                return (struct freedom){0};
+                freedom.walks = freedom.constants = false;
             freedom.walks &= !strstr(each->opcode, ".shared") &&
                              (is_any(each, solitary) || is_any(each, control) ||
                               (function == kernel && ptx_opcode_is(each, "exit")));
