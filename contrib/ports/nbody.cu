@@ -41,6 +41,7 @@ __global__ void advance(Fields f, Range own, Range sources)
     if (i >= own.end)
         return;
     float4 p = f.pos[i], a = sources.begin ? f.sum[i] : float4{};
+#pragma unroll 16
     for (int j = sources.begin; j < sources.end; j++)
         attract(p, f.pos[j], a);
     finish(f, sources, i, p, a);

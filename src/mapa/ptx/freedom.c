@@ -170,7 +170,8 @@ struct freedom vary_freedom(const struct ptx_module *module, const struct ptx_fu
     if (size > INSTRUCTIONS_MAX)
         return (struct freedom){0};
     for (size_t i = 0; i < module->variable_count; i++)
-        freedom.walks &= module->variables[i]->space != PTX_SHARED;
+        if (module->variables[i]->space == PTX_SHARED)
+            return (struct freedom){0};
 
     bool has_products = has_loose_product(module);
     for (size_t f = 0; f < module->function_count; f++) {
@@ -178,7 +179,10 @@ struct freedom vary_freedom(const struct ptx_module *module, const struct ptx_fu
         for (size_t i = 0; i < function->instruction_count; i++) {
             const struct ptx_instruction *each = &function->instructions[i];
             struct counted_loop loop;
-            if (has_products && may_fuse(function, each))
+            bool fuses = has_products && may_fuse(function, each);
+            if (fuses && module->function_count > 1)
+                return (struct freedom){0};
+            if (fuses)
                 freedom.walks = freedom.constants = false;
             freedom.walks &= !strstr(each->opcode, ".shared") &&
                              (is_any(each, solitary) || is_any(each, control) ||

@@ -27,7 +27,7 @@ struct variant {
     const uint32_t *block;
 };
 
-/* What a variant of a kernel may do. */
+/* What a variant of a kernel may do. One with shared memory may do nothing. */
 struct freedom {
     bool walks, unrolls, constants;
 };

@@ -33,7 +33,7 @@ static void what_could_change_a_result_is_not_free(void **state)
         {"", "bar.sync 0;", {false, false, true}},
         {"", "shfl.sync.up.b32 r, r, 1, 0, -1;", {false, false, true}},
         {"", "activemask.b32 r;", {false, false, true}},
-        {".shared .u32 tile;", "", {false, false, true}},
+        {".shared .u32 tile;", "", {false}},
         {".func leave() { exit; }", "call leave;", {false, false, true}},
         {"", "rsqrt.approx.f32 f, f;", {true, false, false}},
         {"", "add.f32 f, f, f; mul.f32 g, f, f;", {true, false, true}},

@@ -45,15 +45,13 @@ void coordinator_start(const struct settings *settings, const struct card *cards
         coordinator.never_splits = "splitting is turned off (--split=never)";
     else if (settings->split == SPLIT_AUTO && coordinator.machine.takes_turns)
         coordinator.never_splits = "ranks share a GPU and would only take turns on it";
-    double speeds[RANKS_MAX];
     for (unsigned rank = 0; rank < ranks; rank++) {
         coordinator.shares_gpus |= coordinator_shares_gpu(rank);
         coordinator.uses_mpi |= rank != HOME && !rankset_has(neighbours_all(), rank);
-        speeds[rank] = cards[rank].instructions;
     }
     if (settings->split == SPLIT_AUTO && !coordinator.never_splits)
         survey_links(&coordinator.machine, ranks);
-    shares_start(&coordinator.shares, &coordinator.machine, speeds, ranks);
+    coordinator_reset_shares();
     backing_start();
     tools_on_host(host_locate);
     if (settings->report)
@@ -62,7 +60,10 @@ void coordinator_start(const struct settings *settings, const struct card *cards
 
 void coordinator_reset_shares(void)
 {
-    shares_reset(&coordinator.shares);
+    double speeds[RANKS_MAX];
+    for (unsigned rank = 0; rank < coordinator.ranks; rank++)
+        speeds[rank] = coordinator.cards[rank].instructions;
+    shares_start(&coordinator.shares, &coordinator.machine, speeds, coordinator.ranks);
     balance.pause = 0;
 }
 
@@ -96,7 +97,7 @@ void coordinator_balance(void)
         (balance.pause > 0 && now < balance.due))
         return;
     bool is_settled = balance.pause > 0 && !shares_balance(&coordinator.shares, executor_busy()) &&
-                      !coordinator.shares.has_suspect;
+                      !coordinator.shares.uneven;
     balance.pause =
         fmin(fmax(balance.pause * (is_settled ? 2 : 1), BALANCE_FIRST), BALANCE_LONGEST);
     balance.due = now + balance.pause;

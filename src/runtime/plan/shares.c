@@ -1,10 +1,12 @@
 #include "runtime/plan/shares.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Ranks are in balance unless the slowest takes so many times as long as all could. */
 static const double UNEVEN = 1.08;
+
+/* Fewer uneven looks in a row may be chance. */
+enum { LOOKS = 3 };
 
 /* No rank's speed falls below this part of the largest, which is scaled to SPEED_MAX. */
 static const double SPEED_LEAST = 1.0 / 256;
@@ -20,13 +22,6 @@ static void set_speeds(struct shares *shares, const double *speeds)
     shares->edition++;
 }
 
-void shares_reset(struct shares *shares)
-{
-    shares->width = shares->near;
-    shares->regret = shares->switches = 0;
-    shares->has_suspect = false;
-}
-
 void shares_start(struct shares *shares, const struct machine *machine, const double *speeds,
                   unsigned ranks)
 {
@@ -37,7 +32,7 @@ void shares_start(struct shares *shares, const struct machine *machine, const do
     if (shares->near == 1)
         shares->near = ranks;
     set_speeds(shares, speeds);
-    shares_reset(shares);
+    shares->width = shares->near;
 }
 
 static double time_at(const struct shares *shares, const struct machine *machine,
@@ -61,7 +56,7 @@ static void change_width(struct shares *shares)
     shares->width = other_width(shares);
     shares->regret = 0;
     shares->switches++;
-    shares->has_suspect = false;
+    shares->uneven = 0;
     shares->edition++;
 }
 
@@ -97,32 +92,31 @@ void shares_narrow(struct shares *shares)
         change_width(shares);
 }
 
-bool shares_balance(struct shares *shares, const double *seconds)
+/* How long all would take in balance, or 0 if they are about in balance, or a time is missing. */
+static double even_time(const struct shares *shares, const double *seconds)
 {
-    double total = 0, rates = 0, speeds[RANKS_MAX];
-    unsigned slowest = 0;
-    bool had_suspect = shares->has_suspect;
-    shares->has_suspect = false;
+    double total = 0, rates = 0, slowest = 0;
     for (unsigned rank = 0; rank < shares->ranks; rank++) {
         if (!(seconds[rank] > 0))
-            return false;
+            return 0;
         total += shares->speeds[rank];
         rates += shares->speeds[rank] / seconds[rank];
-        slowest = seconds[rank] > seconds[slowest] ? rank : slowest;
+        slowest = fmax(slowest, seconds[rank]);
     }
-    double even = total / rates;
-    if (seconds[slowest] <= UNEVEN * even)
-        return false;
+    return slowest > UNEVEN * total / rates ? total / rates : 0;
+}
 
-    /* Once may be chance. */
-    bool is_again = had_suspect && seconds[shares->suspect] > UNEVEN * even;
-    for (unsigned rank = 0; rank < shares->ranks; rank++) {
-        speeds[rank] = shares->speeds[rank] / (shares->earlier[rank] + seconds[rank] / even);
-        shares->earlier[rank] = seconds[rank] / even;
-    }
-    shares->has_suspect = !is_again;
-    shares->suspect = slowest;
-    if (is_again)
-        set_speeds(shares, speeds);
-    return is_again;
+bool shares_balance(struct shares *shares, const double *seconds)
+{
+    double even = even_time(shares, seconds), speeds[RANKS_MAX];
+    for (unsigned rank = 0; rank < shares->ranks && even > 0; rank++)
+        shares->times[rank] = (shares->uneven ? shares->times[rank] : 0) + seconds[rank] / even;
+    shares->uneven = even > 0 && even_time(shares, shares->times) > 0 ? shares->uneven + 1 : 0;
+    if (shares->uneven < LOOKS)
+        return false;
+    for (unsigned rank = 0; rank < shares->ranks; rank++)
+        speeds[rank] = shares->speeds[rank] / shares->times[rank];
+    set_speeds(shares, speeds);
+    shares->uneven = 0;
+    return true;
 }

@@ -18,9 +18,9 @@ struct shares {
     double regret;
     unsigned switches;
 
-    bool has_suspect; /* the last times were uneven */
-    unsigned suspect; /* and this rank was the slowest */
-    double earlier[RANKS_MAX];
+    /* In so many looks in a row the ranks' times were uneven. These are their sums. */
+    unsigned uneven;
+    double times[RANKS_MAX];
 };
 
 /* A launch that was split at the present width. */
@@ -32,12 +32,9 @@ struct venture {
     unsigned repeats_ahead; /* that the program has already submitted */
 };
 
-/* `speeds` are by rank, in any unit. */
+/* Before each program. `speeds` are by rank, in any unit. */
 void shares_start(struct shares *shares, const struct machine *machine, const double *speeds,
                   unsigned ranks);
-
-/* Before a program: forgets all but the speeds. */
-void shares_reset(struct shares *shares);
 
 /* The seconds that the other width would save on the launch; negative if it would lose. */
 double shares_advantage(const struct shares *shares, const struct machine *machine,

@@ -1,7 +1,3 @@
-/*
- * The thread only links. Loading a module may wait for the stream while it holds the driver's
- * locks, and the stream may be waiting for a message that the main thread has yet to send.
- */
 #include "runtime/rank/compiler.h"
 
 #include <math.h>
@@ -17,37 +13,46 @@ struct compilation {
     pthread_t thread;
     CUcontext context;
     char *ptx;
+    enum compile_mode mode;
+    CUmodule module;
     CUlinkState link; /* it owns the image */
     void *image;
     CUresult result;
     atomic_bool done;
 };
 
-static atomic_uint running;
+static atomic_uint running[2]; /* by mode */
+
+static CUresult link_only(struct compilation *c)
+{
+    size_t size;
+    CUresult result = cuda.cuLinkCreate(0, NULL, NULL, &c->link);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuLinkAddData(c->link, CU_JIT_INPUT_PTX, c->ptx, strlen(c->ptx) + 1, NULL, 0,
+                                    NULL, NULL);
+    return result == CUDA_SUCCESS ? cuda.cuLinkComplete(c->link, &c->image, &size) : result;
+}
 
 static void *compile(void *argument)
 {
     struct compilation *c = argument;
-    size_t size;
     c->result = cuda.cuCtxSetCurrent(c->context);
     if (c->result == CUDA_SUCCESS)
-        c->result = cuda.cuLinkCreate(0, NULL, NULL, &c->link);
-    if (c->result == CUDA_SUCCESS)
-        c->result = cuda.cuLinkAddData(c->link, CU_JIT_INPUT_PTX, c->ptx, strlen(c->ptx) + 1, NULL,
-                                       0, NULL, NULL);
-    if (c->result == CUDA_SUCCESS)
-        c->result = cuda.cuLinkComplete(c->link, &c->image, &size);
-    running--;
+        c->result = c->mode == COMPILE_LINK
+                        ? link_only(c)
+                        : cuda.cuModuleLoadDataEx(&c->module, c->ptx, 0, NULL, NULL);
+    running[c->mode]--;
     c->done = true;
     return NULL;
 }
 
-struct compilation *compiler_start(const char *ptx)
+struct compilation *compiler_start(const char *ptx, enum compile_mode mode)
 {
     struct compilation *c = xcalloc(1, sizeof *c);
+    c->mode = mode;
     c->ptx = xstrdup(ptx);
     cuda.cuCtxGetCurrent(&c->context);
-    running++;
+    running[mode]++;
     int failure = pthread_create(&c->thread, NULL, compile, c);
     if (failure)
         log_fatal("rank %u cannot start a thread: %s", transport_rank(), strerror(failure));
@@ -66,7 +71,13 @@ bool compiler_await(const struct compilation *compilation, double seconds)
 
 bool compiler_is_idle(void)
 {
-    return !running;
+    return !running[COMPILE_LINK];
+}
+
+void compiler_await_loads(void)
+{
+    for (struct backoff backoff = {0}; running[COMPILE_LOAD]; backoff_wait(&backoff, BACKOFF_BUSY))
+        transport_progress();
 }
 
 CUresult compiler_finish(struct compilation *c, CUmodule *module)
@@ -76,10 +87,13 @@ CUresult compiler_finish(struct compilation *c, CUmodule *module)
     compiler_await(c, INFINITY);
     pthread_join(c->thread, NULL);
     CUresult result = c->result;
-    if (module && result == CUDA_SUCCESS) {
-        device_wait();
+    device_wait();
+    if (result == CUDA_SUCCESS && module && c->image)
         result = cuda.cuModuleLoadDataEx(module, c->image, 0, NULL, NULL);
-    }
+    else if (result == CUDA_SUCCESS && module)
+        *module = c->module;
+    else if (result == CUDA_SUCCESS && c->module)
+        cuda.cuModuleUnload(c->module);
     if (c->link)
         cuda.cuLinkDestroy(c->link);
     free(c->ptx);

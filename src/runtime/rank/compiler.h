@@ -5,7 +5,18 @@
 
 struct compilation;
 
-struct compilation *compiler_start(const char *ptx);
+/*
+ * Loading a module may wait for the stream while it holds the driver's locks, and during a step the
+ * stream may wait for a message that the main thread has yet to send. So a compilation that loads
+ * must end before the next step. One that only links may overlap steps, but makes slower code for
+ * shared memory, whose place it does not know.
+ */
+enum compile_mode { COMPILE_LOAD, COMPILE_LINK };
+
+struct compilation *compiler_start(const char *ptx, enum compile_mode mode);
+
+/* Call this before a step. */
+void compiler_await_loads(void);
 
 /* Whether it is done, after waiting at most so long. */
 bool compiler_await(const struct compilation *compilation, double seconds);

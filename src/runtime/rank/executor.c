@@ -168,6 +168,7 @@ static void move(struct step *step, const struct route *route, enum activity act
 
 static void run(struct step *step)
 {
+    compiler_await_loads();
     device_pace();
     if (step->launches) {
         double seconds = module_begin_step(&step->launch, &step->share);

@@ -44,15 +44,16 @@ static struct module *create(const struct command *command)
 
 static CUresult load(struct module *module, const struct command *command)
 {
-    if (!module->compilation)
-        module->compilation = compiler_start(module->source.ptx);
+    if (!module->compilation) {
+        bool prints = module->source.signature->prints;
+        CUresult result = prints ? output_capture(command->print_buffer) : CUDA_SUCCESS;
+        if (result != CUDA_SUCCESS)
+            return result;
+        module->compilation = compiler_start(module->source.ptx, COMPILE_LOAD);
+    }
     if (!compiler_await(module->compilation, command->patience))
         return CUDA_ERROR_NOT_READY;
-    CUresult result =
-        module->source.signature->prints ? output_capture(command->print_buffer) : CUDA_SUCCESS;
-    if (result != CUDA_SUCCESS)
-        return result;
-    result = code_load(&module->plain, &module->source, module->compilation);
+    CUresult result = code_load(&module->plain, &module->source, module->compilation);
     module->compilation = NULL;
     return result;
 }

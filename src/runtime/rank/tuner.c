@@ -9,12 +9,15 @@
 /* Shapes of launch that a kernel is tuned for; and how often its constants may turn out to vary. */
 enum { SHAPES = 4, RESTARTS_MAX = 3 };
 
-enum { TRIALS = 3, LAUNCHES_PER_SAMPLE = 16, LAUNCHES_TO_FORGET = 1024 };
+enum { TRIALS_MAX = 12, LAUNCHES_PER_SAMPLE = 16, LAUNCHES_TO_FORGET = 1024 };
 
 /* Seconds. A launch must be this long, and all of its kind that long, before any tuning. */
 static const double SHORT_LAUNCH = 50e-6, WARM_UP = 10e-3;
 
-/* One trial is enough for such a launch, and waiting for its end costs nothing. */
+/* A variant is tried for so long, in turn with the best. */
+static const double MATCH = 20e-3;
+
+/* Waiting for the end of such a launch costs nothing. */
 static const double LONG_LAUNCH = 5e-3;
 
 /* A variant must beat the best by this part. Trials may lose that part of the kernel's time. */
@@ -28,7 +31,7 @@ struct shape {
 struct contender {
     struct code code;
     bool *constant; /* by byte of the parameters */
-    double seconds; /* the least of its trials */
+    double seconds; /* the mean of its trials; older ones fade */
     unsigned trials;
 };
 
@@ -38,7 +41,7 @@ struct tuning {
     bool *fixed;               /* the bytes that have not changed since */
     double blocks;             /* of the first launch's share, to which all times are scaled */
     uint64_t launches, last_use;
-    double spent, lost, seconds; /* in all launches, in trials, and in the one last timed */
+    double spent, lost; /* seconds, in all launches and in trials */
 
     bool started;
     struct variant variants[VARIANTS_MAX];
@@ -57,6 +60,7 @@ struct tuner {
     struct tuning tunings[SHAPES];
     uint64_t launches;
     struct tuning *current; /* of the step under way, or NULL */
+    struct contender *runner;
     bool timing;            /* its next box is to be timed */
 };
 
@@ -164,7 +168,7 @@ static void read_time(struct tuning *tuning)
 {
     if (!tuning->timed)
         return;
-    bool waits = tuning->rival.code.module || (is_open(tuning) && tuning->seconds > LONG_LAUNCH);
+    bool waits = tuning->rival.code.module || (is_open(tuning) && tuning->best.seconds > LONG_LAUNCH);
     for (struct backoff backoff = {0}; !device_over(cuda.cuEventQuery(tuning->end));) {
         if (!waits)
             return;
@@ -174,10 +178,11 @@ static void read_time(struct tuning *tuning)
     float milliseconds = 0;
     cuda.cuEventElapsedTime(&milliseconds, tuning->start, tuning->end);
     struct contender *timed = tuning->timed;
-    tuning->seconds = milliseconds / 1e3 * tuning->blocks / tuning->timed_blocks;
-    timed->seconds = timed->trials++ ? fmin(timed->seconds, tuning->seconds) : tuning->seconds;
+    double seconds = milliseconds / 1e3 * tuning->blocks / tuning->timed_blocks;
+    timed->trials += timed->trials < TRIALS_MAX;
+    timed->seconds += (seconds - timed->seconds) / timed->trials;
     if (timed == &tuning->rival)
-        tuning->lost += fmax(tuning->seconds - tuning->best.seconds, 0);
+        tuning->lost += fmax(seconds - tuning->best.seconds, 0);
     tuning->timed = NULL;
 }
 
@@ -193,13 +198,13 @@ static void judge(struct tuning *tuning)
 {
     const struct contender *rival = &tuning->rival;
     bool hopeless = rival->seconds > 1.5 * tuning->best.seconds;
-    if (!rival->trials || (rival->trials < TRIALS && rival->seconds < LONG_LAUNCH && !hopeless))
+    if (!rival->trials || !tuning->best.trials ||
+        (rival->trials < TRIALS_MAX && rival->trials * rival->seconds < MATCH && !hopeless))
         return;
     if (rival->seconds < (1 - MARGIN) * tuning->best.seconds)
         promote(tuning);
     else
         dismiss(&tuning->rival);
-    tuning->seconds = tuning->best.seconds;
 }
 
 static const struct ptx_function *parse(struct tuner *tuner)
@@ -241,7 +246,7 @@ static void compile_next(struct tuner *tuner, size_t size)
     variant->fixed = variant->parameters ? xmemdup(tuning->fixed, size) : NULL;
     char *ptx = vary_print(tuner->module, parse(tuner), variant);
     tuning->rival.constant = variant->fixed;
-    tuning->compilation = compiler_start(ptx);
+    tuning->compilation = compiler_start(ptx, COMPILE_LINK);
     free(ptx);
 }
 
@@ -264,6 +269,8 @@ static void load_rival(struct tuner *tuner, const struct launch *launch)
     code->walk = tuning->variants[tuning->next - 1].walk;
     if (!usable)
         dismiss(&tuning->rival);
+    else if (tuning->best.seconds < MATCH)
+        tuning->best.trials = 0;
 }
 
 static void adopt_first(struct tuner *tuner, const struct box_launch *launch, const struct box *box)
@@ -281,7 +288,7 @@ static void adopt_first(struct tuner *tuner, const struct box_launch *launch, co
 static void explore(struct tuner *tuner, const struct box_launch *launch, const struct box *box)
 {
     struct tuning *tuning = tuner->current;
-    if (!tuning->started && tuning->seconds > SHORT_LAUNCH && tuning->spent > WARM_UP)
+    if (!tuning->started && tuning->best.seconds > SHORT_LAUNCH && tuning->spent > WARM_UP)
         list_variants(tuner, launch, box);
     if (tuning->compilation && compiler_await(tuning->compilation, 0) && tuning->best.trials)
         load_rival(tuner, &launch->launch);
@@ -298,23 +305,25 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
         return launch->forecast.seconds;
     tuning->last_use = tuner->launches;
     watch_parameters(tuning, &launch->parameters);
-    if (!tuning->launches++)
-        tuning->seconds = launch->forecast.seconds;
-    bool samples = tuning->seconds > SHORT_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1;
+    if (!tuning->launches++ || tuning->best.seconds == 0)
+        tuning->best.seconds = launch->forecast.seconds;
+    bool samples = is_open(tuning) || tuning->best.seconds > SHORT_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1;
     if (samples)
         read_time(tuning);
     judge(tuning);
-    tuning->spent += tuning->seconds;
+    tuning->spent += tuning->best.seconds;
     if (choice == TUNE_ALWAYS && !tuning->started)
         adopt_first(tuner, launch, box);
     else if (choice == TUNE_AUTO && device.fault == CUDA_SUCCESS)
         explore(tuner, launch, box);
+    bool is_on_trial = tuning->rival.code.module && tuning->rival.trials < tuning->best.trials;
+    tuner->runner = is_on_trial ? &tuning->rival : &tuning->best;
     tuner->timing = samples && !tuning->timed &&
-                    (tuning->rival.code.module || tuning->best.trials < TRIALS ||
-                     tuning->seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
+                    (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
+                     tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
     return is_open(tuning) || !tuning->best.trials
                ? NAN
-               : tuning->seconds * box_blocks(box) / tuning->blocks;
+               : tuning->best.seconds * box_blocks(box) / tuning->blocks;
 }
 
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box)
@@ -322,7 +331,7 @@ CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const stru
     struct tuning *tuning = tuner->current;
     if (!tuning)
         return code_launch(tuner->plain, launch, box);
-    struct contender *runner = tuning->rival.code.module ? &tuning->rival : &tuning->best;
+    struct contender *runner = tuner->runner;
     if (tuner->timing)
         device_note(cuda.cuEventRecord(tuning->start, device.stream));
     CUresult result = code_launch(runner->code.module ? &runner->code : tuner->plain, launch, box);
