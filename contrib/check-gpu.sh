@@ -38,6 +38,7 @@ features() {
 		'order '{streams,callback,threads,errors,reset,fork,many,churn} \
 		'merges '{integers,floats,read-too,stores,columns,mixed} \
 		'state '{constants,variables,variables-after-reset,indices,shapes,prints} \
+		'tuned '{counts,changes,shapes} \
 		'between '{graph,texture,stream-ordered,mapped,volumes,pitched} \
 		'unified '{random,threads,overlapped,system-calls,callback,nested,indices,hints}
 }
@@ -100,8 +101,9 @@ elif [ "$size" = large ]; then
 	job large rhac run -n 8 >"$work/tap"
 else
 	for ranks in 2 3 8; do job small rhac run -n $ranks >"$work/tap.$ranks" & done
+	job small rhac run -n 3 --tune=always >"$work/tap.tuned" &
 	job small rhac run -n 2 --check >"$work/tap.check" &
-	job features rhac run -n 3 >"$work/tap.direct" &
+	job features rhac run -n 3 --tune=always >"$work/tap.direct" &
 	job features rhac run -n 2 --staged --check >"$work/tap.staged" &
 	job capped rhac run -n 8 --memory=48M >"$work/tap.capped" &
 	wait

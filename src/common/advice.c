@@ -31,7 +31,7 @@ static const struct {
      "between launches, or try --split=always",
      {"it had not yet run long enough*"}},
     {"nothing, if later launches were split; --split=always waits for the analysis",
-     {"it ran before its analysis was done"}},
+     {"it ran before its analysis was done", "it ran before the ranks had compiled it"}},
 
     /* The launch */
     {"launch it plainly, with a launch for each step between the grid's barriers",

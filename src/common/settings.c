@@ -19,6 +19,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                             "never regroup sums of floating-point atomics by GPU"},
     [SETTING_STAGED] = {"staged", "RHAC_STAGED", NULL,
                         "move data through host memory and MPI, also within a node"},
+    [SETTING_CUDA_MPI] = {"cuda-mpi", "RHAC_CUDA_MPI", NULL,
+                          "give MPI buffers in GPU memory; it must be CUDA-aware"},
     [SETTING_TUNE] = {"tune", "RHAC_TUNE", "auto|always|never",
                       "run a variant of a split kernel if it is faster, untimed, or never"},
     [SETTING_MEMORY] = {"memory", "RHAC_MEMORY", "SIZE",
@@ -92,6 +94,9 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
         break;
     case SETTING_STAGED:
         settings->staged = choice % 2;
+        break;
+    case SETTING_CUDA_MPI:
+        settings->cuda_mpi = choice % 2;
         break;
     case SETTING_TUNE:
         settings->tune = (enum tune_choice)choice;

@@ -19,7 +19,7 @@ struct settings {
     bool check;
     const char *cache;
     const char *network;
-    bool exact_sums, staged, all_sms;
+    bool exact_sums, staged, cuda_mpi, all_sms;
     uint64_t memory; /* a cap on each rank's heap, in bytes */
 };
 
@@ -32,6 +32,7 @@ enum setting_id {
     SETTING_NETWORK,
     SETTING_EXACT_SUMS,
     SETTING_STAGED,
+    SETTING_CUDA_MPI,
     SETTING_TUNE,
     SETTING_MEMORY,
     SETTING_ALL_SMS,

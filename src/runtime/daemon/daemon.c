@@ -36,7 +36,7 @@ static void get_ready(const struct settings *settings, struct card *card)
     }
     cache_choose(settings->cache);
     device_open(settings, wireup_local_rank(), card);
-    if (card->problem.text[0] || executor_start(settings, &card->problem) < 0)
+    if (card->problem.text[0] || executor_start(settings, card->cpu_device, &card->problem) < 0)
         return;
     if (transport_rank() == HOME)
         report_start(settings->report, &card->problem);

@@ -6,6 +6,7 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/report.h"
+#include "runtime/rank/module.h"
 #include "runtime/rank/trace.h"
 
 enum { SKIPS_MAX = 4096, ANALYSES_AT_ONCE = 4 };
@@ -36,10 +37,14 @@ struct kernel *kernels_get(uint32_t number)
     return number < kernels.all.count ? kernels.all.at[number] : NULL;
 }
 
-void kernels_unloaded(void)
+void kernels_unload(void)
 {
-    VEC_EACH (kernel, kernels.all)
-        (*kernel)->loaded = (*kernel)->compiling = false;
+    VEC_EACH (each, kernels.all) {
+        struct kernel *kernel = *each;
+        if (kernel->loaded)
+            report_variant(kernel->entry, module_variant(kernel->number));
+        kernel->loaded = kernel->compiling = false;
+    }
 }
 
 void kernels_finish(void)

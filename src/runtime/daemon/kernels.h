@@ -37,8 +37,8 @@ void kernels_add(const char *symbol);
 /* NULL for a number that is not in use. */
 struct kernel *kernels_get(uint32_t number);
 
-/* After the ranks were reset. */
-void kernels_unloaded(void);
+/* Before the ranks are reset. */
+void kernels_unload(void);
 
 /* Adds the kernels to the report, and forgets them. */
 void kernels_finish(void);

@@ -17,7 +17,7 @@ struct bytes {
 
 struct entry {
     uint32_t number;
-    char *name, *reason;
+    char *name, *reason, *variant;
     struct launch_count count;
     struct bytes moved;
     uint64_t brought_home;
@@ -106,6 +106,12 @@ void report_kernel(uint32_t number, struct launch_count count, const char *reaso
     }
 }
 
+void report_variant(uint32_t entry, char *variant)
+{
+    free(entry_at(entry)->variant);
+    entry_at(entry)->variant = variant;
+}
+
 void report_program(const struct board *board, const uint32_t *entries, size_t count)
 {
     if (report.file)
@@ -175,6 +181,7 @@ static json_t *kernels_json(void)
                                    "launches", (json_int_t)entry->count.all, "split_launches",
                                    (json_int_t)entry->count.split, "reason",
                                    text_to_json(entry->reason), "bytes", bytes);
+        json_object_set_new(kernel, "variant", text_to_json(entry->variant));
         records_describe_kernel(entry->number, kernel);
         json_array_append_new(kernels, kernel);
     }

@@ -21,6 +21,9 @@ void report_fetching_for(uint32_t entry);
 void report_paging(const char *name);
 struct predictor_counts *report_faults(void);
 
+/* Takes over the description of the variant that rank 0 ran, which may be NULL. */
+void report_variant(uint32_t entry, char *variant);
+
 /* When a program has ended: each of its kernels, and then its board with their entries. */
 void report_kernel(uint32_t entry, struct launch_count count, const char *reason);
 void report_program(const struct board *board, const uint32_t *entries, size_t count);

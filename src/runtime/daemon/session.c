@@ -56,8 +56,8 @@ void session_greet(int channel)
 static void reset(void)
 {
     launches_forget();
+    kernels_unload();
     memory_reset();
-    kernels_unloaded();
     coordinator_reset_shares();
 }
 

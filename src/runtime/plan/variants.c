@@ -1,5 +1,7 @@
 #include "runtime/plan/variants.h"
 
+#include <string.h>
+
 /* A walk makes blocks longer, so enough waves must be left for their last one not to matter. */
 enum { WALK_MAX = 16, WAVES_LEFT = 12 };
 
@@ -30,6 +32,18 @@ unsigned variants_list(const struct prospect *prospect, struct variant variants[
     if (prospect->freedom.constants)
         variants[count++] = (struct variant){0};
     return count;
+}
+
+char *variants_describe(const struct variant *variant)
+{
+    struct walk walk = variant->walk;
+    char *walks = walk.length ? xasprintf(", %u blocks in one (%u apart in %c)", walk.length,
+                                          walk.stride, "xyz"[walk.axis])
+                              : xstrdup("");
+    char *all = xasprintf("%s%s%s", walks, variant->unrolls ? ", unrolled" : "",
+                          variant->parameters ? ", with constants" : "");
+    free(walks);
+    return memmove(all, all + 2, strlen(all) - 1);
 }
 
 /* The lowest address that a block writes, or 0. */

@@ -19,6 +19,9 @@ struct prospect {
  */
 unsigned variants_list(const struct prospect *prospect, struct variant variants[VARIANTS_MAX]);
 
+/* In words, which the caller frees. */
+char *variants_describe(const struct variant *variant);
+
 /*
  * How many blocks apart along x those are that read the same bytes, as in the planes of a stencil
  * that is launched in one dimension, or 0. Running those in turn finds the bytes in the cache.

@@ -13,6 +13,7 @@ static const size_t STAGING_SIZE = (size_t)2 * BUFFERS * PACKET_SIZE;
 
 struct buffer {
     char *bytes;
+    char *in_use; /* those, or their twin in device memory */
     CUevent copied;
     struct pending message;
 };
@@ -22,6 +23,7 @@ static struct {
     const struct route *route;
     char *staging;
     CUdeviceptr staging_on_device;
+    struct scratch twin;
     struct buffer out[BUFFERS], in[BUFFERS];
     size_t packed, sent, delivered;
     size_t expected, unpacked;
@@ -47,8 +49,14 @@ CUresult exchange_start(void)
     return result;
 }
 
+CUresult exchange_use_device(void)
+{
+    return scratch_reserve(&state.twin, STAGING_SIZE);
+}
+
 void exchange_stop(void)
 {
+    scratch_release(&state.twin);
     if (!state.staging)
         return;
     cuda.cuMemHostUnregister(state.staging);
@@ -56,19 +64,35 @@ void exchange_stop(void)
     state.staging = NULL;
 }
 
-static void copy_packet(const struct packet *packet, struct buffer *buffer, bool to_host)
+static void choose_memory(const struct packet *packet, struct buffer *buffer)
 {
-    char *host = buffer->bytes;
+    bool on_device = state.twin.size && device.fault == CUDA_SUCCESS;
+    for (size_t i = 0; i < packet->count; i++)
+        on_device &= !state.route->packed.at[packet->first + i].on_host;
+    uintptr_t twin = state.twin.start + (buffer->bytes - state.staging);
+    buffer->in_use = on_device ? (char *)twin : buffer->bytes;
+}
+
+static void copy_packet(const struct packet *packet, struct buffer *buffer, bool packs)
+{
+    if (packs)
+        choose_memory(packet, buffer);
+    bool on_device = buffer->in_use != buffer->bytes;
+    char *at = buffer->in_use;
     for (size_t i = 0; i < packet->count; i++) {
         const struct fragment *fragment = &state.route->packed.at[packet->first + i];
-        if (to_host)
-            tools_pack(fragment, host);
-        else if (fragment->merged)
-            tools_take(fragment, (struct operand){state.staging_on_device + (host - state.staging),
-                                                  fragment->region.length});
+        struct operand packed = {on_device ? (uintptr_t)at
+                                           : state.staging_on_device + (at - state.staging),
+                                 fragment->region.length};
+        if (packs && on_device)
+            tools_give(fragment, packed);
+        else if (packs)
+            tools_pack(fragment, at);
+        else if (on_device || fragment->merged)
+            tools_take(fragment, packed);
         else
-            tools_unpack(fragment, host);
-        host += fragment_room(fragment);
+            tools_unpack(fragment, at);
+        at += fragment_room(fragment);
     }
     device_note(cuda.cuEventRecord(buffer->copied, device.stream));
 }
@@ -89,7 +113,7 @@ static void advance_sends(void)
     for (; state.sent < state.packed && is_copied(&state.out[state.sent % BUFFERS]); state.sent++) {
         const struct packet *packet = &sends->at[state.sent];
         struct buffer *buffer = &state.out[state.sent % BUFFERS];
-        buffer->message = transport_send(packet->peer, buffer->bytes, packet->bytes);
+        buffer->message = transport_send(packet->peer, buffer->in_use, packet->bytes);
     }
 }
 
@@ -101,7 +125,8 @@ static void advance_receives(void)
          state.expected++) {
         const struct packet *packet = &receives->at[state.expected];
         struct buffer *buffer = &state.in[state.expected % BUFFERS];
-        buffer->message = transport_receive(packet->peer, buffer->bytes, packet->bytes);
+        choose_memory(packet, buffer);
+        buffer->message = transport_receive(packet->peer, buffer->in_use, packet->bytes);
     }
     for (; state.unpacked < state.expected &&
            transport_done(&state.in[state.unpacked % BUFFERS].message);

@@ -9,6 +9,10 @@
 
 /* The buffers and their events belong to the device's context. */
 CUresult exchange_start(void);
+
+/* Adds buffers in device memory, until exchange_stop. MPI keeps state for their context. */
+CUresult exchange_use_device(void);
+
 void exchange_stop(void);
 
 /* Starts what needs no waiting. */

@@ -31,7 +31,7 @@ static byte_list message;
 static double busy[RANKS_MAX];
 static double own_busy;
 
-int executor_start(const struct settings *settings, struct error *error)
+int executor_start(const struct settings *settings, bool cpu_device, struct error *error)
 {
     if (settings->check)
         check_enable();
@@ -40,6 +40,10 @@ int executor_start(const struct settings *settings, struct error *error)
     CUresult result = exchange_start();
     if (result != CUDA_SUCCESS)
         return fail(error, "cannot pin host memory: %s", driver_error(result));
+    if (settings->cuda_mpi && !transport_knows_cuda())
+        return fail(error, "its Open MPI is not CUDA-aware: use one that is, or drop --cuda-mpi");
+    if (settings->cuda_mpi && !cpu_device && (result = exchange_use_device()) != CUDA_SUCCESS)
+        return fail(error, "cannot allocate buffers for MPI: %s", driver_error(result));
     return 0;
 }
 

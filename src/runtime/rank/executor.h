@@ -12,7 +12,7 @@ struct vote {
 };
 
 /* The device must be open. */
-int executor_start(const struct settings *settings, struct error *error);
+int executor_start(const struct settings *settings, bool cpu_device, struct error *error);
 void executor_stop(void);
 
 /* On rank 0: has all ranks carry out a command. */

@@ -111,3 +111,8 @@ CUresult module_launch(struct box_launch *launch, const struct box *box)
 {
     return tuner_launch(modules.at[launch->kernel]->tuner, launch, box);
 }
+
+char *module_variant(uint32_t kernel)
+{
+    return tuner_describe(modules.at[kernel]->tuner);
+}

@@ -12,8 +12,9 @@ CUresult module_prepare(const struct command *command);
 void module_define(struct box_launch *launch, const struct command *command);
 void module_set_arguments(struct box_launch *launch, const struct command *command);
 
-/* These are tuner_prepare and tuner_launch, for the launch's kernel. */
+/* These pass on to the kernel's tuner. */
 double module_begin_step(const struct box_launch *launch, const struct box *share);
 CUresult module_launch(struct box_launch *launch, const struct box *box);
+char *module_variant(uint32_t kernel);
 
 void modules_unload(void);

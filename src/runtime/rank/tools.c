@@ -156,6 +156,11 @@ void tools_open_contest(const struct contest *contest, unsigned rank)
         merge((struct merge_task){contest->region, .style = contest->style});
 }
 
+void tools_give(const struct fragment *fragment, struct operand target)
+{
+    copy(fragment->region, target, rows_of(fragment->region), false, false);
+}
+
 void tools_take(const struct fragment *fragment, struct operand source)
 {
     struct operand twin = {fragment->has_twin ? tools.twins.start + fragment->twin : 0,

@@ -16,6 +16,9 @@ void tools_open_contest(const struct contest *contest, unsigned rank);
 /* Copies or merges a fragment into this rank's memory. `source` is an address for the device. */
 void tools_take(const struct fragment *fragment, struct operand source);
 
+/* The other way, without merging. */
+void tools_give(const struct fragment *fragment, struct operand target);
+
 /* On rank 0: says where the host keeps the bytes of a region, with the same stride. */
 void tools_on_host(char *(*locate)(struct region region));
 

@@ -30,8 +30,8 @@ struct shape {
 
 struct contender {
     struct code code;
-    bool *constant; /* by byte of the parameters */
-    double seconds; /* the mean of its trials; older ones fade */
+    struct variant variant; /* its `fixed` marks the parameters that are constants in it */
+    double seconds;         /* the mean of its trials; older ones fade */
     unsigned trials;
 };
 
@@ -61,7 +61,7 @@ struct tuner {
     uint64_t launches;
     struct tuning *current; /* of the step under way, or NULL */
     struct contender *runner;
-    bool timing;            /* its next box is to be timed */
+    bool timing; /* its next box is to be timed */
 };
 
 static enum tune_choice choice;
@@ -79,7 +79,7 @@ struct tuner *tuner_create(struct code *plain)
 static void dismiss(struct contender *contender)
 {
     code_unload(&contender->code);
-    free(contender->constant);
+    free(contender->variant.fixed);
     *contender = (struct contender){0};
 }
 
@@ -149,8 +149,8 @@ static void watch_parameters(struct tuning *tuning, const byte_list *parameters)
         if (!tuning->fixed[i] || tuning->parameters[i] == (unsigned char)parameters->at[i])
             continue;
         tuning->fixed[i] = false;
-        broken |= (tuning->best.constant && tuning->best.constant[i]) ||
-                  (tuning->rival.constant && tuning->rival.constant[i]);
+        broken |= (tuning->best.variant.fixed && tuning->best.variant.fixed[i]) ||
+                  (tuning->rival.variant.fixed && tuning->rival.variant.fixed[i]);
     }
     if (broken) {
         start_over(tuning);
@@ -168,7 +168,8 @@ static void read_time(struct tuning *tuning)
 {
     if (!tuning->timed)
         return;
-    bool waits = tuning->rival.code.module || (is_open(tuning) && tuning->best.seconds > LONG_LAUNCH);
+    bool waits =
+        tuning->rival.code.module || (is_open(tuning) && tuning->best.seconds > LONG_LAUNCH);
     for (struct backoff backoff = {0}; !device_over(cuda.cuEventQuery(tuning->end));) {
         if (!waits)
             return;
@@ -242,10 +243,10 @@ static void list_variants(struct tuner *tuner, const struct box_launch *launch,
 static void compile_next(struct tuner *tuner, size_t size)
 {
     struct tuning *tuning = tuner->current;
-    struct variant *variant = &tuning->variants[tuning->next++];
+    struct variant *variant = &tuning->rival.variant;
+    *variant = tuning->variants[tuning->next++];
     variant->fixed = variant->parameters ? xmemdup(tuning->fixed, size) : NULL;
     char *ptx = vary_print(tuner->module, parse(tuner), variant);
-    tuning->rival.constant = variant->fixed;
     tuning->compilation = compiler_start(ptx, COMPILE_LINK);
     free(ptx);
 }
@@ -266,7 +267,7 @@ static void load_rival(struct tuner *tuner, const struct launch *launch)
                   code_admit(code, launch) == CUDA_SUCCESS &&
                   stack_of(code) <= stack_of(tuner->plain);
     tuning->compilation = NULL;
-    code->walk = tuning->variants[tuning->next - 1].walk;
+    code->walk = tuning->rival.variant.walk;
     if (!usable)
         dismiss(&tuning->rival);
     else if (tuning->best.seconds < MATCH)
@@ -307,7 +308,8 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
     watch_parameters(tuning, &launch->parameters);
     if (!tuning->launches++ || tuning->best.seconds == 0)
         tuning->best.seconds = launch->forecast.seconds;
-    bool samples = is_open(tuning) || tuning->best.seconds > SHORT_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1;
+    bool samples = is_open(tuning) || tuning->best.seconds > SHORT_LAUNCH ||
+                   tuning->launches % LAUNCHES_PER_SAMPLE == 1;
     if (samples)
         read_time(tuning);
     judge(tuning);
@@ -318,9 +320,10 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
         explore(tuner, launch, box);
     bool is_on_trial = tuning->rival.code.module && tuning->rival.trials < tuning->best.trials;
     tuner->runner = is_on_trial ? &tuning->rival : &tuning->best;
-    tuner->timing = samples && !tuning->timed &&
-                    (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
-                     tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
+    tuner->timing =
+        samples && !tuning->timed &&
+        (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
+         tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
     return is_open(tuning) || !tuning->best.trials
                ? NAN
                : tuning->best.seconds * box_blocks(box) / tuning->blocks;
@@ -342,4 +345,10 @@ CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const stru
     }
     tuner->timing = false;
     return result;
+}
+
+char *tuner_describe(const struct tuner *tuner)
+{
+    const struct contender *best = tuner->current ? &tuner->current->best : NULL;
+    return best && best->code.module ? variants_describe(&best->variant) : NULL;
 }

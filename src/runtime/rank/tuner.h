@@ -23,3 +23,6 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
 
 /* The parts of that share, the largest first. */
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box);
+
+/* The best variant for the last launch, in words that the caller frees, or NULL for none. */
+char *tuner_describe(const struct tuner *tuner);

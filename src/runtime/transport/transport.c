@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <mpi.h>
 
+#include <mpi-ext.h>
+
 #include "runtime/transport/backoff.h"
 
 enum { TAG_DATA, TAG_COMMAND };
@@ -42,6 +44,11 @@ unsigned transport_rank(void)
 unsigned transport_ranks(void)
 {
     return rank_count;
+}
+
+bool transport_knows_cuda(void)
+{
+    return MPIX_Query_cuda_support();
 }
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows MPI_Wait, but not MPI_Test. */

@@ -20,6 +20,9 @@ void transport_stop(void);
 unsigned transport_rank(void);
 unsigned transport_ranks(void);
 
+/* Whether the library was built to take device memory. It cannot tell if that is turned on. */
+bool transport_knows_cuda(void);
+
 /* Data between two ranks arrives in the order in which it was sent. */
 struct pending transport_send(unsigned to, const void *data, size_t size);
 struct pending transport_receive(unsigned from, void *data, size_t size);

@@ -1,0 +1,20 @@
+#!/bin/bash
+# shellcheck disable=SC2016,SC2034
+test_description='auto goes from the ranks of one node to those of all'
+# shellcheck source=t/lib/setup.sh
+. "$(dirname "$0")/lib/setup.sh"
+# shellcheck source=t/lib/cluster.sh
+. "$RHAC_TEST_SRCDIR/t/lib/cluster.sh"
+
+# The widths at which it runs follow measured links, but a long run must end on all ranks.
+widens() {
+	rhac run -n 1 "$@" | grep -o 'digest=[0-9a-f]*' >expected &&
+		srun --rhac=4 --rhac-report=report.json "$@" >out && grep -f expected out &&
+		jq -e '[.traffic.pairs[][1]] | unique == [0, 1, 2, 3]' report.json
+}
+
+test_expect_success 'start two nodes' 'start_cluster NODES=2'
+test_expect_success 'remembered launches are cut anew' 'widens nbody 3000 30'
+test_expect_success 'so are those that rely on inspected indices' 'widens spmv 200000 150'
+
+test_done
