@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/map.h"
 #include "runtime/channel/channel.h"
+#include "runtime/client/repeats.h"
 #include "runtime/client/stopwatch.h"
 #include "runtime/client/timing.h"
 #include "runtime/client/variables.h"
@@ -25,41 +25,6 @@ struct offer {
     struct kernel *kernel;
     bool is_function;
 };
-
-/* What gives two launches the same split. */
-struct key {
-    uint32_t kernel, grid[3], block[3], shared_bytes;
-    unsigned char steering[PAYLOAD_MAX];
-};
-
-/* The split launches that the daemon remembers, and will repeat without being asked twice. */
-static struct {
-    struct map by_key;
-    struct slot {
-        void *key, *args;
-        size_t size;
-        bool fragile;
-    } slots[LAUNCH_SLOTS];
-    unsigned next, epoch;
-} known;
-
-static void forget_slot(struct slot *slot)
-{
-    if (slot->key)
-        map_remove(&known.by_key, slot->key, slot->size);
-    free(slot->key);
-    free(slot->args);
-    *slot = (struct slot){0};
-}
-
-static struct slot *find_slot(const struct key *key, size_t size)
-{
-    unsigned epoch = atomic_load(&client.board->epoch);
-    for (int i = 0; i < LAUNCH_SLOTS && known.epoch != epoch && known.by_key.count; i++)
-        forget_slot(&known.slots[i]);
-    known.epoch = epoch;
-    return map_get(&known.by_key, key, size);
-}
 
 static enum outcome decline(struct kernel *kernel, const char *reason)
 {
@@ -166,51 +131,10 @@ static bool is_valid(const struct offer *offer)
            fits(launch_block_threads(launch), threads) && fits(launch->shared_bytes, shared);
 }
 
-static void remember(const struct key *key, size_t size, const struct launch *launch, bool fragile)
-{
-    struct slot *slot = &known.slots[known.next];
-    *slot =
-        (struct slot){xmemdup(key, size), xmemdup(launch->args, launch->args_size), size, fragile};
-    map_put(&known.by_key, key, size, slot);
-    known.next = (known.next + 1) % LAUNCH_SLOTS;
-}
-
-/* Returns false if the launch must be planned anew. */
-static bool repeat(struct slot *slot, const struct launch *launch)
-{
-    struct request request = {slot->fragile ? REQUEST_RECHECK : REQUEST_REPEAT,
-                              .slot = slot - known.slots};
-    size_t changed = memcmp(slot->args, launch->args, launch->args_size) ? launch->args_size : 0;
-    memcpy(slot->args, launch->args, changed);
-    if (!slot->fragile) {
-        link_post(request, launch->args, changed);
-    } else if (link_ask(request, launch->args, changed, -1).type != REPLY_SPLIT) {
-        forget_slot(slot);
-        return false;
-    }
-    return true;
-}
-
-/* Returns its size. */
-static size_t make_key(struct key *key, const struct kernel *kernel, const struct launch *launch)
-{
-    key->kernel = kernel->number;
-    key->shared_bytes = launch->shared_bytes;
-    memcpy(key->grid, launch->grid, sizeof key->grid);
-    memcpy(key->block, launch->block, sizeof key->block);
-    unsigned char *end = key->steering;
-    for (size_t i = 0; i < kernel->signature->steering_count; i++) {
-        struct profile_parameter run = kernel->signature->steering[i];
-        end = mempcpy(end, (const char *)launch->args + run.offset, run.size);
-    }
-    return end - (unsigned char *)key;
-}
-
 static enum outcome submit(const struct offer *offer)
 {
     static const char invalid[] = "a launch of it was not valid";
     static unsigned char args[PAYLOAD_MAX];
-    static struct key key;
     struct kernel *kernel = offer->kernel;
     if (!pack_parameters(offer, args))
         return decline(kernel, invalid);
@@ -223,9 +147,7 @@ static enum outcome submit(const struct offer *offer)
     struct launch launch = offer->launch;
     launch.args = args;
     launch.args_size = signature_argument_bytes(kernel->signature);
-    size_t key_size = make_key(&key, kernel, &launch);
-    struct slot *slot = find_slot(&key, key_size);
-    if (slot && repeat(slot, &launch))
+    if (repeats_submit(kernel, &launch))
         return SPLIT;
     if (!is_valid(offer))
         return decline(kernel, invalid);
@@ -233,13 +155,12 @@ static enum outcome submit(const struct offer *offer)
     if (client.tight)
         variables_recall_of(kernel, false);
 
-    forget_slot(&known.slots[known.next]);
-    struct request request = {REQUEST_LAUNCH, kernel->number, known.next, .launch = launch,
+    struct request request = {REQUEST_LAUNCH, kernel->number, repeats_next_slot(), .launch = launch,
                               .seconds = stopwatch_read(kernel)};
     struct reply reply = link_ask(request, args, launch.args_size, -1);
     if (reply.type != REPLY_SPLIT)
         return accept_refusal(offer, reply);
-    remember(&key, key_size, &launch, reply.fragile);
+    repeats_remember(kernel, &launch, reply.fragile);
     return SPLIT;
 }
 
