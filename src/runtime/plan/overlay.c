@@ -2,10 +2,13 @@
 
 #include "runtime/plan/sweep.h"
 
+/* Halos go to one or two ranks, and gain nothing from being relayed. */
+enum { HALO_RECEIVERS = 2 };
+
 struct overlay {
     struct sweeper sweeper;
     struct layout *after;
-    transfer_list *transfers;
+    struct cargo *cargo;
     struct tally needers, writers, mergers, droppers;
     int fresh; /* how many of the mergers' uses are MERGER_OF_FRESH */
     VEC(struct piece) pattern;
@@ -42,7 +45,35 @@ static void add_transfers(struct overlay *overlay, const struct cell *cell, unsi
     bool overwritten = rankset_has(&overlay->writers.ranks, from);
     struct region regions[2];
     for (int i = 0, parts = cell_regions(cell, regions); i < parts; i++)
-        VEC_PUSH(*overlay->transfers, (struct transfer){regions[i], from, to, overwritten});
+        VEC_PUSH(overlay->cargo->transfers, (struct transfer){regions[i], from, to, overwritten});
+}
+
+/* Gives ranks the cell's bytes. They all have the same nearest holder. */
+static void add_shipments(struct overlay *overlay, const struct cell *cell, unsigned from,
+                          const struct rankset *receivers)
+{
+    if (from == ZEROS || rankset_has(receivers, HOST) ||
+        rankset_count(receivers) <= HALO_RECEIVERS) {
+        RANKSET_EACH (rank, receivers)
+            add_transfers(overlay, cell, rank);
+        return;
+    }
+    struct region regions[2];
+    for (int i = 0, parts = cell_regions(cell, regions); i < parts; i++)
+        VEC_PUSH(overlay->cargo->shipments,
+                 (struct shipment){regions[i], from, overlay->writers.members != 0, *receivers});
+}
+
+static void supply(struct overlay *overlay, const struct cell *cell, struct rankset lacking)
+{
+    for (int rank; (rank = rankset_next(&lacking, 0)) >= 0;) {
+        unsigned from = nearest_holder(cell->holders, rank);
+        int next = rankset_next(cell->holders, (int)from + 1);
+        bool is_last = next < 0 || next >= HOST || rank == HOST;
+        struct rankset near = is_last ? lacking : rankset_below(&lacking, (from + next) / 2 + 1);
+        add_shipments(overlay, cell, from, &near);
+        lacking = rankset_without(&lacking, &near);
+    }
 }
 
 static void record(struct overlay *overlay, const struct cell *cell, const struct rankset *holders)
@@ -69,11 +100,8 @@ static int settle(struct sweeper *sweeper, const struct cell *cell, struct error
     if (keepers->members > 1)
         return fail(error, "blocks on different GPUs may write the same bytes");
     const struct tally *needers = overlay->fresh ? &overlay->mergers : &overlay->needers;
-    struct rankset lacking = rankset_without(&needers->ranks, cell->holders), next = *cell->holders;
-    RANKSET_EACH (rank, &lacking) {
-        add_transfers(overlay, cell, rank);
-        rankset_add(&next, rank);
-    }
+    supply(overlay, cell, rankset_without(&needers->ranks, cell->holders));
+    struct rankset next = rankset_with(cell->holders, &needers->ranks);
     if (overlay->droppers.members) {
         next = rankset_without(&next, &overlay->droppers.ranks);
         if (rankset_next(&next, 0) < 0) {
@@ -85,10 +113,10 @@ static int settle(struct sweeper *sweeper, const struct cell *cell, struct error
     return 0;
 }
 
-struct layout *overlay(const struct layout *before, const use_list *uses, transfer_list *transfers,
+struct layout *overlay(const struct layout *before, const use_list *uses, struct cargo *cargo,
                        struct error *error)
 {
-    struct overlay state = {{count, settle}, layout_create(), transfers};
+    struct overlay state = {{count, settle}, layout_create(), cargo};
     if (sweep(before, uses, &state.sweeper, error) < 0) {
         layout_release(state.after);
         state.after = NULL;

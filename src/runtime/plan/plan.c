@@ -1,5 +1,7 @@
 #include "runtime/plan/plan.h"
 
+#include "runtime/plan/relay.h"
+
 static void claim(struct demand *demand, struct allocation *allocation, struct use use)
 {
     /* Claims stay in address order, as a demand can span thousands of allocations. */
@@ -43,18 +45,18 @@ void demand_clear(struct demand *demand)
 
 int demand_check(const struct demand *demand, struct error *error)
 {
-    transfer_list transfers = {0};
+    struct cargo cargo = {0};
     int status = 0;
     for (size_t i = 0; i < demand->claims.count && status == 0; i++) {
         const struct claim *claim = &demand->claims.at[i];
         struct layout *home =
             layout_held_by(HOME, claim->allocation->start, claim->allocation->end);
-        struct layout *after = overlay(home, &claim->uses, &transfers, error);
+        struct layout *after = overlay(home, &claim->uses, &cargo, error);
         status = after ? 0 : -1;
         layout_release(after);
         layout_release(home);
     }
-    VEC_FREE(transfers);
+    cargo_clear(&cargo);
     return status;
 }
 
@@ -70,20 +72,6 @@ static int compare_transfers(const void *a, const void *b)
     return (x->region.start > y->region.start) - (x->region.start < y->region.start);
 }
 
-/* Widens `last` if each row of `next` starts where one of its own ends. */
-static bool absorb(struct transfer *last, const struct transfer *next)
-{
-    const struct region *a = &last->region, *b = &next->region;
-    /* The host keeps each allocation in another place. */
-    if (last->from == HOST || last->to == HOST || last->phase != next->phase ||
-        last->from != next->from || last->to != next->to || a->stride != b->stride ||
-        a->count != b->count || a->start + a->length != b->start)
-        return false;
-    last->region = region_rows(a->start, a->length + b->length, a->stride, a->count);
-    last->overwritten |= next->overwritten;
-    return true;
-}
-
 static void coalesce(transfer_list *transfers)
 {
     if (!transfers->count)
@@ -91,7 +79,7 @@ static void coalesce(transfer_list *transfers)
     qsort(transfers->at, transfers->count, sizeof *transfers->at, compare_transfers);
     size_t kept = 1;
     for (size_t i = 1; i < transfers->count; i++)
-        if (!absorb(&transfers->at[kept - 1], &transfers->at[i]))
+        if (!transfer_extend(&transfers->at[kept - 1], &transfers->at[i]))
             transfers->at[kept++] = transfers->at[i];
     transfers->count = kept;
 }
@@ -107,12 +95,12 @@ void plan_order(struct plan *plan)
     }
 }
 
-struct plan *plan_make(const struct demand *demand, struct error *error)
+struct plan *plan_draft(const struct demand *demand, struct error *error)
 {
     struct plan *plan = xcalloc(1, sizeof *plan);
     VEC_EACH (claim, demand->claims) {
         struct layout *before = claim->allocation->layout;
-        struct layout *after = overlay(before, &claim->uses, &plan->transfers, error);
+        struct layout *after = overlay(before, &claim->uses, &plan->cargo, error);
         if (!after) {
             plan_destroy(plan);
             return NULL;
@@ -120,7 +108,19 @@ struct plan *plan_make(const struct demand *demand, struct error *error)
         VEC_PUSH(plan->changes,
                  (struct change){claim->allocation, layout_retain(before), after, claim->writes});
     }
-    plan_order(plan);
+    return plan;
+}
+
+struct plan *plan_make(const struct demand *demand, struct error *error)
+{
+    struct plan *plan = plan_draft(demand, error);
+    if (plan && plan->cargo.shipments.count) {
+        plan_relay(plan, NULL);
+    } else if (plan) {
+        plan->transfers = plan->cargo.transfers;
+        plan->cargo.transfers = (transfer_list){0};
+        plan_order(plan);
+    }
     return plan;
 }
 
@@ -134,6 +134,7 @@ void plan_destroy(struct plan *plan)
     }
     VEC_FREE(plan->changes);
     VEC_FREE(plan->transfers);
+    cargo_clear(&plan->cargo);
     free(plan);
 }
 

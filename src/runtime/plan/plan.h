@@ -29,6 +29,7 @@ struct plan {
     VEC(struct change) changes;
     transfer_list transfers;    /* by phase, sender, receiver and address */
     uint64_t bytes, host_bytes; /* between ranks, and between the host and a GPU */
+    struct cargo cargo;         /* what the transfers were made from, if it has shipments */
 };
 
 /* Bytes that belong to no allocation are left out. */
@@ -42,6 +43,10 @@ void demand_clear(struct demand *demand);
 /* Whether the demand could be planned if everything were at home. */
 int demand_check(const struct demand *demand, struct error *error);
 
+/* A plan that has only its cargo and its changes, which is enough to tell how much it moves. */
+struct plan *plan_draft(const struct demand *demand, struct error *error);
+
+/* The transfers are those for ranks on one node. */
 struct plan *plan_make(const struct demand *demand, struct error *error);
 void plan_destroy(struct plan *plan);
 

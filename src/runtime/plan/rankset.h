@@ -52,6 +52,39 @@ static inline struct rankset rankset_without(const struct rankset *set, const st
     return rest;
 }
 
+static inline struct rankset rankset_with(const struct rankset *set, const struct rankset *other)
+{
+    struct rankset either;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        either.words[i] = set->words[i] | other->words[i];
+    return either;
+}
+
+static inline struct rankset rankset_common(const struct rankset *set, const struct rankset *other)
+{
+    struct rankset both;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        both.words[i] = set->words[i] & other->words[i];
+    return both;
+}
+
+/* The members that are less than `end`. */
+static inline struct rankset rankset_below(const struct rankset *set, unsigned end)
+{
+    struct rankset part = {0};
+    memcpy(part.words, set->words, end / 64 * sizeof *part.words);
+    part.words[end / 64] = set->words[end / 64] & (((uint64_t)1 << end % 64) - 1);
+    return part;
+}
+
+static inline unsigned rankset_count(const struct rankset *set)
+{
+    unsigned count = 0;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        count += set->words[i] ? __builtin_popcountll(set->words[i]) : 0;
+    return count;
+}
+
 /* The first member that is `rank` or above, or -1. */
 static inline int rankset_next(const struct rankset *set, int rank)
 {

@@ -3,88 +3,250 @@
 /* A further phase costs about as much as sending this many bytes. */
 enum { RELAY_MIN = 128 << 10 };
 
-static int compare_cargo(const struct transfer *x, const struct transfer *y)
-{
-    if (x->from != y->from)
-        return x->from < y->from ? -1 : 1;
-    return memcmp(&x->region, &y->region, sizeof x->region);
-}
+/* Bytes for more ranks than CROWD are always relayed: on one node, as if nodes had CROWD_NODE. */
+enum { CROWD = 64, CROWD_NODE = 16 };
 
-static int compare_transfers(const void *a, const void *b)
-{
-    const struct transfer *x = a, *y = b;
-    int order = compare_cargo(x, y);
-    return order ? order : (x->to > y->to) - (x->to < y->to);
-}
+/* The senders that one rank should hear from in a phase. */
+enum { FAN_IN = 16 };
 
-/* The relay has the bytes only because it uses them, and so may write them. */
-static void relay(struct transfer *transfer, const struct transfer *earlier, unsigned phase)
-{
-    transfer->from = earlier->to;
-    transfer->phase = phase;
-    transfer->overwritten = true;
-}
+/* Shipments on their way. */
+struct bundle {
+    struct region region;
+    struct rankset holders, receivers;
+    bool overwritten, by_tree;
+};
 
-/* In each phase the number of nodes that have the bytes doubles. */
-static void make_tree(struct transfer **leaders, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        unsigned phase = 63 - __builtin_clzll(i + 1);
-        size_t parent = i + 1 - ((size_t)1 << phase);
-        leaders[i]->phase = phase;
-        if (parent)
-            relay(leaders[i], leaders[parent - 1], phase);
-    }
-}
-
-/* The transfers have one sender and one region, and receivers in order, which is node by node. */
-static void relay_cargo(struct transfer *transfers, size_t count, const uint32_t *nodes, bool tree)
-{
-    unsigned sender = rank_of(transfers->from);
-    struct transfer *leaders[RANKS_MAX];
+struct relay {
+    transfer_list *transfers;
+    VEC(struct bundle) bundles;
+    unsigned ranks, nodes;
+    uint16_t node_of[RANKS_MAX], first_of[RANKS_MAX + 1];
+    unsigned phase, phases;     /* the first of this round, and how many are in use */
+    size_t last_for[RANKS_MAX]; /* by receiver: 1 + the index of its last transfer */
     struct {
-        size_t first, end;
-    } groups[RANKS_MAX];
-    size_t group_count = 0;
-    for (size_t first = 0, end; first < count; first = end) {
-        end = first + 1;
-        while (end < count && nodes[transfers[end].to] == nodes[transfers[first].to])
-            end++;
-        if (nodes[transfers[first].to] == nodes[sender])
-            continue;
-        groups[group_count].first = first;
-        groups[group_count].end = end;
-        leaders[group_count++] = &transfers[first + sender % (end - first)];
+        double all, dealt;
+    } inbound[RANKS_MAX]; /* by node: the bytes that come to it in this round */
+};
+
+/* A bundle's receivers, node by node. */
+struct stops {
+    unsigned count;
+    uint16_t ranks[RANKS_MAX], first[RANKS_MAX + 1];
+};
+
+static void add(struct relay *relay, const struct bundle *bundle, unsigned from, unsigned to,
+                unsigned step)
+{
+    struct transfer transfer = {bundle->region, from, to, bundle->overwritten, relay->phase + step};
+    size_t *last = &relay->last_for[to];
+    if (*last && transfer_extend(&relay->transfers->at[*last - 1], &transfer))
+        return;
+    VEC_PUSH(*relay->transfers, transfer);
+    *last = relay->transfers->count;
+    relay->phases = transfer.phase < relay->phases ? relay->phases : transfer.phase + 1u;
+}
+
+static unsigned holders_node(const struct relay *relay, const struct bundle *bundle)
+{
+    return relay->node_of[rank_of(rankset_next(&bundle->holders, 0))];
+}
+
+/* Its receivers in the holders' group of `width` nodes. */
+static struct rankset within(const struct relay *relay, const struct bundle *bundle, unsigned width)
+{
+    unsigned first = holders_node(relay, bundle) / width * width;
+    unsigned end = first + width < relay->nodes ? first + width : relay->nodes;
+    struct rankset before = rankset_below(&bundle->receivers, relay->first_of[first]);
+    struct rankset until = rankset_below(&bundle->receivers, relay->first_of[end]);
+    return rankset_without(&until, &before);
+}
+
+static void count_inbound(struct relay *relay, const struct bundle *bundle,
+                          const struct rankset *receivers)
+{
+    for (int rank = rankset_next(receivers, 0); rank >= 0;) {
+        unsigned node = relay->node_of[rank];
+        relay->inbound[node].all += (double)region_bytes(bundle->region);
+        rank = rankset_next(receivers, relay->first_of[node + 1]);
     }
-    if (tree)
-        make_tree(leaders, group_count);
-    unsigned last = group_count ? leaders[group_count - 1]->phase + 1 : 0;
-    for (size_t group = 0; group < group_count; group++)
-        for (size_t i = groups[group].first; i < groups[group].end; i++)
-            if (&transfers[i] != leaders[group])
-                relay(&transfers[i], leaders[group], last);
+}
+
+/* Those on the holders' own node are served at once, and left out. */
+static void list_stops(struct relay *relay, const struct bundle *bundle,
+                       const struct rankset *receivers, struct stops *stops)
+{
+    unsigned own = holders_node(relay, bundle), last = own, count = stops->count = 0;
+    RANKSET_EACH (rank, receivers) {
+        unsigned node = relay->node_of[rank];
+        if (node == own) {
+            add(relay, bundle, rankset_next(&bundle->holders, 0), rank, 0);
+            continue;
+        }
+        if (node != last)
+            stops->first[stops->count++] = count;
+        last = node;
+        stops->ranks[count++] = rank;
+    }
+    stops->first[stops->count] = count;
+}
+
+/* A node's ranks take equal runs of what comes to it, so that each passes on few regions. */
+static unsigned pick_leader(struct relay *relay, const struct bundle *bundle, const uint16_t *ranks,
+                            unsigned count)
+{
+    double bytes = (double)region_bytes(bundle->region);
+    __typeof__(&*relay->inbound) inbound = &relay->inbound[relay->node_of[*ranks]];
+    inbound->dealt += bytes;
+    unsigned index = (unsigned)((inbound->dealt - bytes / 2) / inbound->all * count);
+    return ranks[index < count ? index : count - 1];
+}
+
+/* One leader on each node gets the bytes, and passes them on there. */
+static void deliver(struct relay *relay, const struct bundle *bundle,
+                    const struct rankset *receivers)
+{
+    struct stops stops;
+    uint16_t holders[HOLDERS], leaders[RANKS_MAX];
+    unsigned holder_count = 0, step = 0;
+    list_stops(relay, bundle, receivers, &stops);
+    RANKSET_EACH (holder, &bundle->holders)
+        holders[holder_count++] = holder;
+    for (unsigned i = 0; i < stops.count && holder_count; i++) {
+        leaders[i] = pick_leader(relay, bundle, &stops.ranks[stops.first[i]],
+                                 stops.first[i + 1] - stops.first[i]);
+        /* In each step of a tree, the number of nodes that have the bytes doubles. */
+        step = bundle->by_tree ? 31 - __builtin_clz(i + 1) : 0;
+        unsigned parent = bundle->by_tree ? i + 1 - (1u << step) : 0;
+        unsigned holder = holders[relay->node_of[leaders[i]] % holder_count];
+        add(relay, bundle, parent ? leaders[parent - 1] : holder, leaders[i], step);
+    }
+    for (unsigned i = 0; i < stops.count && holder_count; i++)
+        for (unsigned at = stops.first[i]; at < stops.first[i + 1]; at++)
+            if (stops.ranks[at] != leaders[i])
+                add(relay, bundle, leaders[i], stops.ranks[at], step + 1);
+}
+
+/* Bundles become one if they lie side by side, have the same receivers, and a rank has both. */
+static bool join(struct bundle *last, const struct bundle *next)
+{
+    struct rankset holders = rankset_common(&last->holders, &next->holders);
+    rankset_remove(&holders, HOST);
+    if (last->by_tree != next->by_tree || !rankset_equal(&last->receivers, &next->receivers) ||
+        !rankset_count(&holders) || !region_extend(&last->region, next->region))
+        return false;
+    last->holders = holders;
+    last->overwritten |= next->overwritten;
+    return true;
+}
+
+static void join_all(struct relay *relay)
+{
+    size_t kept = 0;
+    VEC_EACH (bundle, relay->bundles) {
+        if (rankset_count(&bundle->receivers) &&
+            !(kept && join(&relay->bundles.at[kept - 1], bundle)))
+            relay->bundles.at[kept++] = *bundle;
+    }
+    relay->bundles.count = kept;
+}
+
+/* Serves the receivers that are in one group of `width` nodes with the holders. */
+static void run_round(struct relay *relay, unsigned width)
+{
+    join_all(relay);
+    memset(relay->inbound, 0, sizeof relay->inbound);
+    VEC_EACH (bundle, relay->bundles) {
+        struct rankset near = within(relay, bundle, width);
+        count_inbound(relay, bundle, &near);
+    }
+    VEC_EACH (bundle, relay->bundles) {
+        struct rankset near = within(relay, bundle, width);
+        deliver(relay, bundle, &near);
+        bundle->holders = rankset_with(&bundle->holders, &near);
+        bundle->receivers = rankset_without(&bundle->receivers, &near);
+    }
+    relay->phase = relay->phases;
+}
+
+/* What the cargo would be without relays. */
+struct traffic {
+    uint64_t sent[HOLDERS], most_received;
+    unsigned ranks, senders, widest; /* of shipments: the ranks in reach, and the most receivers */
+};
+
+static void measure(struct traffic *traffic, const struct cargo *cargo)
+{
+    uint64_t received[HOLDERS] = {0}, by_crowds = 0;
+    struct rankset senders = {0}, receivers = {0};
+    VEC_EACH (transfer, cargo->transfers) {
+        traffic->sent[transfer->from] += region_bytes(transfer->region);
+        received[transfer->to] += region_bytes(transfer->region);
+    }
+    VEC_EACH (shipment, cargo->shipments) {
+        unsigned count = rankset_count(&shipment->receivers);
+        traffic->sent[shipment->from] += region_bytes(shipment->region) * count;
+        traffic->widest = count > traffic->widest ? count : traffic->widest;
+        rankset_add(&senders, rank_of(shipment->from));
+        receivers = rankset_with(&receivers, &shipment->receivers);
+        if (count > CROWD) {
+            by_crowds += region_bytes(shipment->region);
+            continue;
+        }
+        RANKSET_EACH (rank, &shipment->receivers)
+            received[rank] += region_bytes(shipment->region);
+    }
+    for (unsigned holder = 0; holder < HOLDERS; holder++)
+        if (received[holder] + by_crowds > traffic->most_received)
+            traffic->most_received = received[holder] + by_crowds;
+    struct rankset all = rankset_with(&senders, &receivers);
+    traffic->ranks = rankset_previous(&all, RANKS_MAX - 1) + 1;
+    traffic->senders = rankset_count(&senders);
+}
+
+static void place_ranks(struct relay *relay, const struct traffic *traffic, const uint32_t *nodes)
+{
+    bool is_crowded = traffic->widest > CROWD;
+    bool relays = is_crowded || (nodes && traffic->most_received >= RELAY_MIN);
+    relay->nodes = 1;
+    for (unsigned rank = 1; rank < relay->ranks; rank++) {
+        if (relays && (nodes ? nodes[rank] != nodes[rank - 1] : rank % CROWD_NODE == 0))
+            relay->first_of[relay->nodes++] = rank;
+        relay->node_of[rank] = relay->nodes - 1;
+    }
+    relay->first_of[relay->nodes] = relay->ranks;
+}
+
+static void run_rounds(struct relay *relay, const struct traffic *traffic)
+{
+    unsigned fan = FAN_IN * (relay->ranks / relay->nodes);
+    unsigned senders = traffic->senders < traffic->widest ? traffic->senders : traffic->widest;
+    for (unsigned width = 1; senders > fan && width < relay->nodes; width *= fan) {
+        run_round(relay, width);
+        unsigned groups = (relay->nodes + width - 1) / width;
+        senders = groups < senders ? groups : senders;
+    }
+    run_round(relay, relay->nodes);
 }
 
 void plan_relay(struct plan *plan, const uint32_t *nodes)
 {
-    uint64_t sent[HOLDERS] = {0}, received[HOLDERS] = {0}, most_received = 0;
-    VEC_EACH (transfer, plan->transfers) {
-        sent[transfer->from] += region_bytes(transfer->region);
-        received[transfer->to] += region_bytes(transfer->region);
-        most_received =
-            received[transfer->to] > most_received ? received[transfer->to] : most_received;
-    }
-    if (most_received < RELAY_MIN)
+    if (!plan->cargo.shipments.count)
         return;
-
-    struct transfer *all = plan->transfers.at;
-    qsort(all, plan->transfers.count, sizeof *all, compare_transfers);
-    for (size_t first = 0, end = 0; first < plan->transfers.count; first = end) {
-        while (end < plan->transfers.count && compare_cargo(&all[end], &all[first]) == 0)
-            end++;
-        /* Halos go to one or two ranks, and gain nothing. */
-        if (end - first > 2 && all[first].from != ZEROS && all[end - 1].to != HOST)
-            relay_cargo(all + first, end - first, nodes, sent[all[first].from] > 2 * most_received);
+    struct traffic traffic = {0};
+    measure(&traffic, &plan->cargo);
+    struct relay relay = {&plan->transfers, .ranks = traffic.ranks};
+    place_ranks(&relay, &traffic, nodes);
+    VEC_EACH (shipment, plan->cargo.shipments) {
+        VEC_PUSH(relay.bundles,
+                 (struct bundle){shipment->region, .receivers = shipment->receivers,
+                                 shipment->overwritten,
+                                 traffic.sent[shipment->from] > 2 * traffic.most_received});
+        rankset_add(&VEC_LAST(relay.bundles).holders, shipment->from);
     }
+    plan->transfers.count = 0;
+    VEC_EACH (transfer, plan->cargo.transfers)
+        VEC_PUSH(plan->transfers, *transfer);
+    run_rounds(&relay, &traffic);
+    VEC_FREE(relay.bundles);
     plan_order(plan);
 }

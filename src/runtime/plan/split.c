@@ -90,34 +90,31 @@ static int add_boxes(const struct split_request *request, struct split *split, s
     return status;
 }
 
-/* With `fill`, narrow gaps between rows are claimed too: whole rows move faster than exact ones. */
-static int make_demand(const struct split_request *request, struct split *split, bool fill,
-                       struct error *error)
+/* Narrow gaps between rows are best claimed too: whole rows move faster than exact ones. */
+static struct region filled(const struct use *use)
+{
+    struct region rows = use->region;
+    bool is_dense = rows.count > 1 && rows.stride - rows.length <= rows.length / 8;
+    return is_dense && use->kind != TOUCH_OVERWRITE ? region_hull(rows) : rows;
+}
+
+static void claim_uses(const struct split_request *request, struct split *split, bool fill)
 {
     demand_clear(&split->demand);
     VEC_EACH (exact, split->uses) {
         struct use use = *exact;
-        if (fill && use.region.count > 1 && use.kind != TOUCH_OVERWRITE &&
-            use.region.stride - use.region.length <= use.region.length / 8)
-            use.region = region_hull(use.region);
+        use.region = fill ? filled(exact) : exact->region;
         demand_add(&split->demand, request->directory, use);
     }
+}
+
+static int check_claims(const struct split_request *request, struct split *split, bool fill,
+                        struct error *error)
+{
     if (contests_find(&split->contests, &split->demand, request->exact_sums, error) < 0)
         return -1;
     /* The gaps may be another rank's, and are then better left to it than merged. */
     return fill && split->contests.all.count ? -1 : demand_check(&split->demand, error);
-}
-
-static struct split *split_along(const struct split_request *request, struct cut cut,
-                                 struct error *error)
-{
-    struct split *split = xcalloc(1, sizeof *split);
-    if (add_boxes(request, split, cut, error) == 0 &&
-        (make_demand(request, split, true, error) == 0 ||
-         make_demand(request, split, false, error) == 0))
-        return split;
-    split_destroy(split);
-    return NULL;
 }
 
 static double region_cost(struct region region)
@@ -125,72 +122,133 @@ static double region_cost(struct region region)
     return (double)region_bytes(region) * (region.count > 1 ? STRIDED_COST : 1);
 }
 
-/* What the ranks touch is what the launch may have to move each time. A merge moves twice. */
-static double split_cost(const struct split *split)
+/* A split, and what it would move. That is worked out only if it is asked for. */
+struct candidate {
+    struct split *split;
+    bool is_priced;
+    double cost, from_abroad;
+};
+
+static void add_move(struct candidate *candidate, struct region region, unsigned from,
+                     unsigned receivers)
 {
-    double cost = 2 * (double)split->contests.bytes;
+    candidate->cost += region_cost(region) * receivers;
+    if (from != HOME && from < HOST)
+        candidate->from_abroad += (double)region_bytes(region) * receivers;
+}
+
+/* What the ranks touch is what the launch may have to move each time. A merge moves twice. */
+static const struct candidate *priced(struct candidate *candidate)
+{
+    if (candidate->is_priced)
+        return candidate;
+    const struct split *split = candidate->split;
+    *candidate = (struct candidate){candidate->split, true, 2 * (double)split->contests.bytes};
     VEC_EACH (claim, split->demand.claims) {
         VEC_EACH (use, claim->uses)
-            cost += region_cost(use->region);
+            candidate->cost += region_cost(use->region);
     }
-    struct plan *plan = plan_make(&split->demand, NULL);
-    if (!plan)
-        return 2 * cost;
-    VEC_EACH (transfer, plan->transfers)
-        cost += region_cost(transfer->region);
+    struct plan *plan = plan_draft(&split->demand, NULL);
+    if (!plan) {
+        candidate->cost *= 2;
+        return candidate;
+    }
+    VEC_EACH (transfer, plan->cargo.transfers)
+        add_move(candidate, transfer->region, transfer->from, 1);
+    VEC_EACH (shipment, plan->cargo.shipments)
+        add_move(candidate, shipment->region, shipment->from, rankset_count(&shipment->receivers));
     plan_destroy(plan);
-    return cost;
+    return candidate;
 }
 
-static bool is_better(const struct split *split, const struct split *than)
+static bool is_less_balanced(const struct split *split, const struct split *than)
 {
-    if (split->share * IMBALANCE_MAX < than->share || than->share * IMBALANCE_MAX < split->share)
-        return split->share < than->share;
-    return split_cost(split) < split_cost(than);
+    return split->share > than->share * IMBALANCE_MAX;
 }
 
-/* Keeps the better of the two, of which either may be NULL. */
-static struct split *better(struct split *best, struct split *other)
+/* Its uses and, if all is at home, the fetch of each other rank's largest one. */
+static double least_cost(const struct claim *claim)
 {
-    bool replaces = other && (!best || is_better(other, best));
-    split_destroy(replaces ? best : other);
-    return replaces ? other : best;
+    bool is_home = layout_is_home(claim->allocation->layout);
+    double least = 0, largest = 0;
+    VEC_EACH (use, claim->uses) {
+        double cost = region_cost(use->region);
+        if (use > claim->uses.at && use->rank != use[-1].rank)
+            largest = 0;
+        least += cost;
+        /* Atomics may start from the identity. */
+        if (is_home && use->rank != HOME && use->kind != TOUCH_OVERWRITE &&
+            use->style.op == WRITE_STORE && cost > largest) {
+            least += cost - largest;
+            largest = cost;
+        }
+    }
+    return least;
 }
 
-/* Whether much of its data is spread, but is not where the split needs it. */
-static bool is_misplaced(const struct split *split)
+/* Whether its claims alone show that it cannot win, which saves the planning of a poor axis. */
+static bool is_hopeless(const struct split *split, struct candidate *best)
 {
-    struct plan *plan = plan_make(&split->demand, NULL);
-    if (!plan)
+    if (!best->split || is_less_balanced(best->split, split))
         return false;
-    double from_abroad = 0;
-    VEC_EACH (transfer, plan->transfers)
-        from_abroad += transfer->from != HOME && transfer->from < HOST
-                           ? (double)region_bytes(transfer->region)
-                           : 0;
-    plan_destroy(plan);
-    return from_abroad > MISPLACED * split_bytes(split);
+    double least = 0;
+    VEC_EACH (claim, split->demand.claims)
+        least += least_cost(claim);
+    return is_less_balanced(split, best->split) || least >= priced(best)->cost;
+}
+
+static bool is_viable(const struct split_request *request, struct split *split,
+                      struct candidate *best, struct error *error)
+{
+    claim_uses(request, split, true);
+    if (is_hopeless(split, best))
+        return false;
+    if (check_claims(request, split, true, error) == 0)
+        return true;
+    claim_uses(request, split, false);
+    return check_claims(request, split, false, error) == 0;
+}
+
+static struct split *split_along(const struct split_request *request, struct cut cut,
+                                 struct candidate *best, struct error *error)
+{
+    struct split *split = xcalloc(1, sizeof *split);
+    if (add_boxes(request, split, cut, error) == 0 && is_viable(request, split, best, error))
+        return split;
+    split_destroy(split);
+    return NULL;
+}
+
+/* Keeps the better of the two, of which either may have no split. */
+static void consider(struct candidate *best, struct candidate other)
+{
+    bool replaces = other.split && (!best->split || is_less_balanced(best->split, other.split) ||
+                                    priced(&other)->cost < priced(best)->cost);
+    split_destroy(replaces ? best->split : other.split);
+    if (replaces)
+        *best = other;
 }
 
 struct split *split_make(const struct split_request *request, struct error *error)
 {
     const uint32_t *grid = request->launch->grid;
-    struct split *best = NULL;
+    struct candidate best = {0};
     fail(error, "its grid has only one block");
     for (int axis = 2; axis >= 0; axis--) {
         struct cut cut = {axis, grid[axis] < request->ranks ? grid[axis] : request->ranks};
-        struct split *split = cut.parts > 1 ? split_along(request, cut, error) : NULL;
-        cut.reversed = split && request->directory->spread && is_misplaced(split);
-        best = better(best, split);
+        struct candidate next = {cut.parts > 1 ? split_along(request, cut, &best, error) : NULL};
+        cut.reversed = next.split && request->directory->spread &&
+                       priced(&next)->from_abroad > MISPLACED * split_bytes(next.split);
+        consider(&best, next);
         if (cut.reversed)
-            best = better(best, split_along(request, cut, error));
+            consider(&best, (struct candidate){split_along(request, cut, &best, error)});
     }
-    return best;
+    return best.split;
 }
 
 struct split *split_whole(const struct split_request *request, struct error *error)
 {
-    return split_along(request, (struct cut){0, 1}, error);
+    return split_along(request, (struct cut){0, 1}, &(struct candidate){0}, error);
 }
 
 double split_bytes(const struct split *split)

@@ -17,11 +17,17 @@ struct edge {
 
 typedef VEC(struct edge) edge_list;
 
+/* A use with strides that is in force, and the start of a row that is not after its next. */
+struct strided {
+    const struct use *use;
+    uint64_t row;
+};
+
 struct sweep {
     const struct layout *layout;
     struct sweeper *sweeper;
     struct error *error;
-    VEC(const struct use *) strided; /* those in force */
+    VEC(struct strided) strided;
     edge_list rows;
     uint64_t detail;
 };
@@ -72,10 +78,10 @@ static void cross_cut(struct sweep *sweep, const struct edge *edge)
     if (edge->use->region.count == 1) {
         count_edge(sweep, edge);
     } else if (edge->change > 0) {
-        VEC_PUSH(sweep->strided, edge->use);
+        VEC_PUSH(sweep->strided, (struct strided){edge->use, edge->address});
     } else {
         for (size_t i = 0; i < sweep->strided.count; i++) {
-            if (sweep->strided.at[i] == edge->use) {
+            if (sweep->strided.at[i].use == edge->use) {
                 sweep->strided.at[i] = sweep->strided.at[--sweep->strided.count];
                 break;
             }
@@ -102,7 +108,7 @@ static uint64_t stretch_period(const struct sweep *sweep, const struct band *ban
         return length;
     uint64_t period = common_period(1, band->period ? band->period : 1, length);
     for (size_t i = 0; i < sweep->strided.count && period < length; i++)
-        period = common_period(period, sweep->strided.at[i]->region.stride, length);
+        period = common_period(period, sweep->strided.at[i].use->region.stride, length);
     return period;
 }
 
@@ -118,15 +124,17 @@ static int add_detail(struct sweep *sweep, uint64_t amount)
 static int list_rows(struct sweep *sweep, uint64_t start, uint64_t end)
 {
     sweep->rows.count = 0;
-    VEC_EACH (use, sweep->strided) {
-        const struct region *region = &(*use)->region;
-        uint64_t row = start - (start - region->start) % region->stride;
-        if (row + region->length <= start)
-            row += region->stride;
-        for (; row < end; row += region->stride) {
+    VEC_EACH (strided, sweep->strided) {
+        if (strided->row >= end)
+            continue;
+        const struct region *region = &strided->use->region;
+        if (strided->row + region->length <= start)
+            strided->row +=
+                ((start - strided->row - region->length) / region->stride + 1) * region->stride;
+        for (uint64_t row = strided->row; row < end; row += region->stride) {
             if (add_detail(sweep, 1) < 0)
                 return -1;
-            add_edges(&sweep->rows, *use, row > start ? row : start,
+            add_edges(&sweep->rows, strided->use, row > start ? row : start,
                       smaller(row + region->length, end));
         }
     }

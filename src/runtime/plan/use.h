@@ -3,6 +3,7 @@
 
 #include "common/alloc.h"
 #include "common/region.h"
+#include "runtime/plan/rankset.h"
 
 /* Where several ranks may write, one of them merges their writes and holds the result. */
 enum merger {
@@ -27,5 +28,45 @@ struct transfer {
     uint8_t phase;    /* it starts when its sender has received those of earlier phases */
 };
 
+/* Bytes that several ranks need of one holder. An all-gather is one of these for each rank. */
+struct shipment {
+    struct region region;
+    uint32_t from;
+    bool overwritten; /* some rank's kernel may write some of these bytes */
+    struct rankset receivers;
+};
+
 typedef VEC(struct use) use_list;
 typedef VEC(struct transfer) transfer_list;
+
+/* What must move, before a way is chosen for the shipments. Starts as all zeros. */
+struct cargo {
+    transfer_list transfers;
+    VEC(struct shipment) shipments;
+};
+
+static inline void cargo_clear(struct cargo *cargo)
+{
+    VEC_FREE(cargo->transfers);
+    VEC_FREE(cargo->shipments);
+}
+
+/* Widens `region` if each row of `next` starts where one of its own ends. */
+static inline bool region_extend(struct region *region, struct region next)
+{
+    if (region->stride != next.stride || region->count != next.count ||
+        region->start + region->length != next.start)
+        return false;
+    *region = region_rows(region->start, region->length + next.length, next.stride, next.count);
+    return true;
+}
+
+/* The same for transfers that go the same way. The host keeps each allocation in another place. */
+static inline bool transfer_extend(struct transfer *last, const struct transfer *next)
+{
+    if (last->from != next->from || last->to != next->to || last->phase != next->phase ||
+        last->from == HOST || last->to == HOST || !region_extend(&last->region, next->region))
+        return false;
+    last->overwritten |= next->overwritten;
+    return true;
+}
