@@ -23,10 +23,7 @@ int faults_descriptor(void)
 
 static struct allocation *view_at(uint64_t address)
 {
-    const struct directory *directory = &coordinator.directory;
-    size_t index = directory_search(directory, address);
-    struct allocation *found =
-        index < directory->allocations.count ? directory->allocations.at[index] : NULL;
+    struct allocation *found = directory_from(&coordinator.directory, address);
     return found && found->start <= address && found->host && found->host->predictor ? found : NULL;
 }
 

@@ -8,7 +8,7 @@
 #include "runtime/daemon/report.h"
 
 static struct pager *pager;
-static size_t views;
+static LIST_HEAD(, host_copy) views; /* the managed allocations */
 
 /* The program cannot go on with a view that is not what the directory says. */
 static void require(int status, const struct error *error)
@@ -39,7 +39,7 @@ struct pager *host_pager(void)
 
 bool host_is_eager(void)
 {
-    return views && !pager_serves_faults(pager);
+    return !LIST_EMPTY(&views) && !pager_serves_faults(pager);
 }
 
 static uint64_t span_of(const struct allocation *allocation)
@@ -57,8 +57,9 @@ int host_manage(struct allocation *allocation, uint64_t *offset, struct error *e
     int fd = pager_add_view(pager, allocation->start, span_of(allocation), offset, error);
     if (fd < 0)
         return -1;
-    views++;
     allocation->host = xcalloc(1, sizeof *allocation->host);
+    allocation->host->allocation = allocation;
+    LIST_INSERT_HEAD(&views, allocation->host, link);
     allocation->host->predictor =
         predictor_create(span_of(allocation) / getpagesize(), getpagesize(), report_faults());
     if (host_is_eager()) {
@@ -75,7 +76,7 @@ void host_forget(struct allocation *allocation)
     if (is_managed(allocation)) {
         pager_remove_view(pager, allocation->start);
         predictor_destroy(host->predictor);
-        views--;
+        LIST_REMOVE(host, link);
     }
     if (host && host->store)
         munmap(host->store, span_of(allocation));
@@ -83,14 +84,9 @@ void host_forget(struct allocation *allocation)
     allocation->host = NULL;
 }
 
-static struct allocation *allocation_at(uint64_t address)
-{
-    return coordinator.directory.allocations.at[directory_search(&coordinator.directory, address)];
-}
-
 static char *locate(struct region region, struct error *error)
 {
-    struct allocation *allocation = allocation_at(region.start);
+    struct allocation *allocation = directory_from(&coordinator.directory, region.start);
     if (is_managed(allocation) && !host_is_eager())
         return pager_data(pager, region.start, region_hull(region).length, error);
     if (!allocation->host)
@@ -163,10 +159,9 @@ static void bring_missing(struct allocation *allocation)
 
 void host_bring_all(void)
 {
-    VEC_EACH (allocation, coordinator.directory.allocations) {
-        if (is_managed(*allocation) && !(*allocation)->host->has_all)
-            bring_missing(*allocation);
-    }
+    for (struct host_copy *view = LIST_FIRST(&views); view; view = LIST_NEXT(view, link))
+        if (!view->has_all)
+            bring_missing(view->allocation);
 }
 
 static void admit_trespasses(struct region range)
@@ -223,7 +218,7 @@ static bool extent(const struct claim *claim, bool writes, struct region *range)
 
 void host_yield(const struct demand *demand)
 {
-    for (size_t i = 0; i < demand->claims.count && views; i++) {
+    for (size_t i = 0; i < demand->claims.count && !LIST_EMPTY(&views); i++) {
         const struct claim *claim = &demand->claims.at[i];
         struct region range;
         struct error error;
@@ -242,7 +237,7 @@ void host_yield(const struct demand *demand)
 void host_yield_region(struct region written)
 {
     struct demand demand = {0};
-    if (views)
+    if (!LIST_EMPTY(&views))
         demand_add(&demand, &coordinator.directory, (struct use){written, TOUCH_WRITE, HOME});
     host_yield(&demand);
     demand_clear(&demand);
@@ -250,9 +245,7 @@ void host_yield_region(struct region written)
 
 void host_collect_all(void)
 {
-    for (size_t i = 0; i < coordinator.directory.allocations.count && host_is_eager(); i++) {
-        struct allocation *allocation = coordinator.directory.allocations.at[i];
-        if (is_managed(allocation))
-            collect(allocation, region_span(allocation->start, span_of(allocation)));
-    }
+    for (struct host_copy *view = LIST_FIRST(&views); view && host_is_eager();
+         view = LIST_NEXT(view, link))
+        collect(view->allocation, region_span(view->allocation->start, span_of(view->allocation)));
 }

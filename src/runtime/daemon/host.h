@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "runtime/daemon/coordinator.h"
 #include "runtime/paging/pager.h"
 #include "runtime/paging/predictor.h"
@@ -17,6 +19,8 @@ struct host_copy {
     bool has_all;                /* eager: the program has access to every page */
     struct region wanted;        /* by a hint: to come as a whole at its first fault */
     bool always_wanted;
+    struct allocation *allocation; /* this and the link are for managed memory */
+    LIST_ENTRY(host_copy) link;
 };
 
 /* Takes over the program's link. `module` is the job's descriptor of the kernel module, or -1. */

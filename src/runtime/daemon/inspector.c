@@ -28,13 +28,8 @@ static struct map findings; /* by index_array */
 /* The one allocation that has bytes of the region, or NULL. */
 static const struct allocation *allocation_of(struct region region)
 {
-    const struct directory *directory = &coordinator.directory;
     const struct allocation *found = NULL;
-    for (size_t i = directory_search(directory, region.start);
-         i < directory->allocations.count &&
-         directory->allocations.at[i]->start < region_end(region);
-         i++) {
-        const struct allocation *allocation = directory->allocations.at[i];
+    DIRECTORY_EACH (allocation, &coordinator.directory, region.start, region_end(region)) {
         if (region.start >= allocation->start + allocation->size)
             continue;
         if (found)

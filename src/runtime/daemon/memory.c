@@ -59,8 +59,8 @@ void memory_free(uint64_t address)
 void memory_reset(void)
 {
     coordinator_wait();
-    VEC_EACH (allocation, coordinator.directory.allocations)
-        host_forget(*allocation);
+    DIRECTORY_EACH (allocation, &coordinator.directory, 0, UINT64_MAX)
+        host_forget(allocation);
     directory_clear(&coordinator.directory);
     backing_release_all();
     coordinator.policy = (struct policy){0};
@@ -77,10 +77,9 @@ void memory_reset(void)
 static struct demand everything(void)
 {
     struct demand demand = {0};
-    if (coordinator.directory.spread) {
-        VEC_EACH (allocation, coordinator.directory.allocations)
-            demand_all(&demand, *allocation, HOME);
-    }
+    for (struct allocation *each = directory_spread_from(&coordinator.directory, 0); each;
+         each = directory_spread_from(&coordinator.directory, each->end))
+        demand_all(&demand, each, HOME);
     return demand;
 }
 
@@ -111,9 +110,9 @@ struct plan *memory_plan_home(const struct demand *demand)
 static int provide(const struct demand *demand, const struct region *target, struct error *error)
 {
     use_list uses = {0};
-    for (size_t i = 0; !demand && i < coordinator.directory.allocations.count; i++) {
-        const struct allocation *each = coordinator.directory.allocations.at[i];
-        VEC_PUSH(uses, (struct use){region_span(each->start, each->end - each->start)});
+    if (!demand) {
+        DIRECTORY_EACH (each, &coordinator.directory, 0, UINT64_MAX)
+            VEC_PUSH(uses, (struct use){region_span(each->start, each->end - each->start)});
     }
     for (size_t i = 0; demand && i < demand->claims.count; i++) {
         VEC_EACH (use, demand->claims.at[i].uses)

@@ -1,5 +1,7 @@
 #include "runtime/plan/directory.h"
 
+#include "common/map.h"
+
 /* The driver's own alignments, which programs come to rely on. */
 enum { SMALL_ALIGNMENT = 512, LARGE_ALIGNMENT = 2 << 20, PADDING_MAX = 1 << 20 };
 
@@ -8,35 +10,85 @@ static uint64_t align_up(uint64_t value, uint64_t alignment)
     return (value + alignment - 1) / alignment * alignment;
 }
 
-/* The lowest address that allocation `index` could have. An underrun must stay in the heap. */
-static uint64_t gap_start(const struct directory *directory, size_t index)
+static uint64_t larger(uint64_t a, uint64_t b)
 {
-    return index ? directory->allocations.at[index - 1]->end : directory->start + LARGE_ALIGNMENT;
+    return a > b ? a : b;
 }
 
-static void note_gap(struct directory *directory, size_t index)
+/* Takes in a change of the allocation or of its children, and returns it. */
+static struct allocation *summed(struct allocation *node)
 {
-    if (index == directory->allocations.count)
-        return;
-    uint64_t gap = directory->allocations.at[index]->start - gap_start(directory, index);
-    if (gap > directory->widest_gap)
-        directory->widest_gap = gap;
+    struct allocation *left = node->tree.left, *right = node->tree.right;
+    node->tree = (struct subtree){left, right, left ? left->tree.start : node->start,
+                                  right ? right->tree.end : node->end,
+                                  .has_spread = !layout_is_home(node->layout)};
+    if (left) {
+        node->tree.widest_gap = larger(left->tree.widest_gap, node->start - left->tree.end);
+        node->tree.has_spread |= left->tree.has_spread;
+    }
+    if (right) {
+        node->tree.widest_gap = larger(
+            node->tree.widest_gap, larger(right->tree.widest_gap, right->tree.start - node->end));
+        node->tree.has_spread |= right->tree.has_spread;
+    }
+    return node;
 }
 
-/* The index of the allocation before which `span` bytes first fit, or the count. */
-static size_t first_fit(struct directory *directory, uint64_t span, uint64_t alignment)
+static uint64_t priority(const struct allocation *node)
 {
-    size_t count = directory->allocations.count;
-    if (span > directory->widest_gap)
-        return count;
-    for (size_t i = 0; i < count; i++)
-        if (align_up(gap_start(directory, i), alignment) + span <=
-            directory->allocations.at[i]->start)
-            return i;
-    directory->widest_gap = 0;
-    for (size_t i = 0; i < count; i++)
-        note_gap(directory, i);
-    return count;
+    uint64_t once = hash_bytes(&node->start, sizeof node->start);
+    return hash_bytes(&once, sizeof once);
+}
+
+/* All of `low` lies before all of `high`. */
+static struct allocation *join(struct allocation *low, struct allocation *high)
+{
+    if (!low || !high)
+        return low ? low : high;
+    if (priority(low) > priority(high)) {
+        low->tree.right = join(low->tree.right, high);
+        return summed(low);
+    }
+    high->tree.left = join(low, high->tree.left);
+    return summed(high);
+}
+
+/* The allocations that start before an address, and the others. */
+struct halves {
+    struct allocation *low, *high;
+};
+
+static struct halves cut(struct allocation *node, uint64_t address)
+{
+    if (!node)
+        return (struct halves){0};
+    bool is_low = node->start < address;
+    struct allocation **child = is_low ? &node->tree.right : &node->tree.left;
+    struct halves below = cut(*child, address);
+    *child = is_low ? below.low : below.high;
+    summed(node);
+    return is_low ? (struct halves){node, below.high} : (struct halves){below.low, node};
+}
+
+static void sum_path(struct allocation *node, uint64_t start)
+{
+    if (node->start != start)
+        sum_path(start < node->start ? node->tree.left : node->tree.right, start);
+    summed(node);
+}
+
+/* The first place for `span` bytes from `floor` on, which may be after the whole subtree. */
+static uint64_t first_fit(const struct allocation *node, uint64_t floor, uint64_t span,
+                          uint64_t alignment)
+{
+    floor = align_up(floor, alignment);
+    if (!node || floor + span <= node->tree.start)
+        return floor;
+    if (node->tree.widest_gap < span)
+        return align_up(node->tree.end, alignment);
+    floor = first_fit(node->tree.left, floor, span, alignment);
+    return floor + span <= node->start ? floor
+                                       : first_fit(node->tree.right, node->end, span, alignment);
 }
 
 struct allocation *directory_allocate(struct directory *directory, uint64_t size, uint64_t unit)
@@ -47,8 +99,9 @@ struct allocation *directory_allocate(struct directory *directory, uint64_t size
     unit = unit > SMALL_ALIGNMENT ? unit : SMALL_ALIGNMENT;
     uint64_t span = align_up(size + padding + SMALL_ALIGNMENT, unit);
     uint64_t alignment = size >= 8 * LARGE_ALIGNMENT ? LARGE_ALIGNMENT : unit;
-    size_t index = first_fit(directory, span, alignment);
-    uint64_t start = align_up(gap_start(directory, index), alignment);
+    /* An underrun must stay in the heap. */
+    uint64_t start =
+        first_fit(directory->root, directory->start + LARGE_ALIGNMENT, span, alignment);
     if (start + span > directory->end)
         return NULL;
 
@@ -56,20 +109,15 @@ struct allocation *directory_allocate(struct directory *directory, uint64_t size
     *allocation =
         (struct allocation){start, size, start + span, layout_held_by(HOME, start, start + span),
                             ++directory->versions};
-    VEC_PUSH(directory->allocations, NULL);
-    struct allocation **slot = &directory->allocations.at[index];
-    memmove(slot + 1, slot, (directory->allocations.count - 1 - index) * sizeof *slot);
-    *slot = allocation;
-    note_gap(directory, index);
+    struct halves halves = cut(directory->root, start);
+    directory->root = join(join(halves.low, summed(allocation)), halves.high);
     return allocation;
 }
 
 void directory_free(struct directory *directory, struct allocation *allocation)
 {
-    size_t index = directory_search(directory, allocation->start);
-    struct allocation **slot = &directory->allocations.at[index];
-    memmove(slot, slot + 1, (--directory->allocations.count - index) * sizeof *slot);
-    note_gap(directory, index);
+    struct halves halves = cut(directory->root, allocation->start);
+    directory->root = join(halves.low, cut(halves.high, allocation->end).high);
     directory->spread -= !layout_is_home(allocation->layout);
     layout_release(allocation->layout);
     free(allocation);
@@ -77,46 +125,55 @@ void directory_free(struct directory *directory, struct allocation *allocation)
 
 void directory_clear(struct directory *directory)
 {
-    while (directory->allocations.count)
-        directory_free(directory, VEC_LAST(directory->allocations));
-    VEC_FREE(directory->allocations);
-    directory->widest_gap = 0;
+    while (directory->root)
+        directory_free(directory, directory->root);
 }
 
-size_t directory_search(const struct directory *directory, uint64_t address)
+struct allocation *directory_from(const struct directory *directory, uint64_t address)
 {
-    size_t low = 0, high = directory->allocations.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (directory->allocations.at[middle]->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    struct allocation *found = NULL;
+    for (struct allocation *node = directory->root; node;) {
+        found = node->end > address ? node : found;
+        node = node->end > address ? node->tree.left : node->tree.right;
     }
-    return low;
+    return found;
+}
+
+static struct allocation *spread_from(struct allocation *node, uint64_t address)
+{
+    if (!node || !node->tree.has_spread || node->tree.end <= address)
+        return NULL;
+    struct allocation *found = spread_from(node->tree.left, address);
+    if (!found && node->end > address && !layout_is_home(node->layout))
+        found = node;
+    return found ? found : spread_from(node->tree.right, address);
+}
+
+struct allocation *directory_spread_from(const struct directory *directory, uint64_t address)
+{
+    return spread_from(directory->root, address);
 }
 
 struct allocation *directory_find(const struct directory *directory, uint64_t address)
 {
-    size_t index = directory_search(directory, address);
-    if (index == directory->allocations.count)
-        return NULL;
-    struct allocation *allocation = directory->allocations.at[index];
-    return address - allocation->start <= allocation->size ? allocation : NULL;
+    struct allocation *allocation = directory_from(directory, address);
+    return allocation && address - allocation->start <= allocation->size ? allocation : NULL;
 }
 
 bool directory_overlaps(const struct directory *directory, uint64_t start, uint64_t end)
 {
-    size_t index = directory_search(directory, start);
-    return index < directory->allocations.count && directory->allocations.at[index]->start < end;
+    const struct allocation *allocation = directory_from(directory, start);
+    return allocation && allocation->start < end;
 }
 
 void directory_set_layout(struct directory *directory, struct allocation *allocation,
                           struct layout *layout)
 {
-    directory->spread += !layout_is_home(layout);
-    directory->spread -= !layout_is_home(allocation->layout);
+    int change = layout_is_home(allocation->layout) - layout_is_home(layout);
+    directory->spread += change;
     layout_retain(layout);
     layout_release(allocation->layout);
     allocation->layout = layout;
+    if (change)
+        sum_path(directory->root, allocation->start);
 }

@@ -3,6 +3,13 @@
 
 #include "runtime/plan/layout.h"
 
+/* Allocations form a treap by address. This sums up one and all those below it. */
+struct subtree {
+    struct allocation *left, *right;
+    uint64_t start, end, widest_gap;
+    bool has_spread;
+};
+
 struct allocation {
     uint64_t start, size;
     /* After the padding. It is tracked too, since programs that overrun a little are common. */
@@ -10,13 +17,13 @@ struct allocation {
     struct layout *layout;
     uint64_t version;       /* changes with each planned write, and is never given out twice */
     struct host_copy *host; /* the daemon's, or NULL */
+    struct subtree tree;
 };
 
 struct directory {
-    uint64_t start, end;                  /* of the heap */
-    VEC(struct allocation *) allocations; /* by address */
-    size_t spread;                        /* how many are not at home alone */
-    uint64_t widest_gap;                  /* no gap before an allocation is wider */
+    uint64_t start, end; /* of the heap */
+    struct allocation *root;
+    size_t spread; /* how many allocations are not at home alone */
     uint64_t versions;
 };
 
@@ -28,8 +35,15 @@ struct allocation *directory_allocate(struct directory *directory, uint64_t size
 void directory_free(struct directory *directory, struct allocation *allocation);
 void directory_clear(struct directory *directory);
 
-/* The index of the first allocation that ends after `address`; the count if there is none. */
-size_t directory_search(const struct directory *directory, uint64_t address);
+/* The first allocation that ends after `address`, or NULL; and the first such that is spread. */
+struct allocation *directory_from(const struct directory *directory, uint64_t address);
+struct allocation *directory_spread_from(const struct directory *directory, uint64_t address);
+
+/* Declares `each`, in turn every allocation that has a byte in [low, high). */
+#define DIRECTORY_EACH(each, directory, low,                                                     \
+                       high) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                    \
+    for (struct allocation *each = directory_from(directory, low); each && each->start < (high); \
+         each = directory_from(directory, each->end))
 
 /* The allocation that holds `address`, or ends at it, padding aside. NULL if there is none. */
 struct allocation *directory_find(const struct directory *directory, uint64_t address);

@@ -22,11 +22,8 @@ static void claim(struct demand *demand, struct allocation *allocation, struct u
 
 void demand_add(struct demand *demand, const struct directory *directory, struct use use)
 {
-    for (size_t i = directory_search(directory, use.region.start);
-         i < directory->allocations.count &&
-         directory->allocations.at[i]->start < region_end(use.region);
-         i++)
-        claim(demand, directory->allocations.at[i], use);
+    DIRECTORY_EACH (allocation, directory, use.region.start, region_end(use.region))
+        claim(demand, allocation, use);
 }
 
 void demand_all(struct demand *demand, struct allocation *allocation, unsigned holder)

@@ -26,8 +26,7 @@ static unsigned rank_index(unsigned rank)
 
 static const struct rankset *holders_at(const struct directory *directory, uint64_t address)
 {
-    const struct layout *layout =
-        directory->allocations.at[directory_search(directory, address)]->layout;
+    const struct layout *layout = directory_from(directory, address)->layout;
     const struct band *band = layout->bands.at;
     while (band->end <= address)
         band++;
@@ -86,7 +85,7 @@ static void run_transfers(struct model *model, const struct plan *plan, const us
 /* Afterwards the directory must name exactly the ranks that are current. */
 static void run_uses(struct model *model, const struct directory *directory, const use_list *uses)
 {
-    for (uint64_t a = model->base; a < VEC_LAST(directory->allocations)->end; a++) {
+    for (uint64_t a = model->base; a < directory->root->tree.end; a++) {
         size_t i = a - model->base;
         unsigned needers, writers;
         users_of(uses, a, &needers, &writers);
@@ -118,7 +117,7 @@ static unsigned run_random_program(uint64_t seed)
     for (int i = 0; i < ALLOCATIONS; i++)
         assert_non_null(directory_allocate(&directory, SIZE, 1));
     static struct model model;
-    model = (struct model){directory.allocations.at[0]->start};
+    model = (struct model){directory_from(&directory, 0)->start};
     for (size_t i = 0; i < WINDOW; i++)
         model.copy[HOME][i] = model.latest[i] = 1;
 
@@ -132,7 +131,7 @@ static unsigned run_random_program(uint64_t seed)
             demand_add(&demand, &directory, VEC_LAST(uses));
         }
         struct plan *plan = plan_make(&demand, NULL);
-        bool conflict = has_conflict(&uses, model.base, VEC_LAST(directory.allocations)->end);
+        bool conflict = has_conflict(&uses, model.base, directory.root->tree.end);
         assert_int_equal(!plan, conflict);
         assert_int_equal(demand_check(&demand, NULL) < 0, conflict);
         if (plan) {
@@ -416,6 +415,65 @@ static void allocations_are_padded_and_gaps_reused(void **state)
     directory_clear(&directory);
 }
 
+/* The lowest place at which the allocation would have fitted among the others. */
+static uint64_t first_gap(struct allocation **live, size_t count, const struct allocation *added,
+                          uint64_t unit)
+{
+    uint64_t at = HEAP + (2 << 20), span = added->end - added->start;
+    for (size_t i = 0; i < count;) {
+        bool meets = live[i] && at < live[i]->end && live[i]->start < at + span;
+        at = meets ? (live[i]->end + unit - 1) / unit * unit : at;
+        i = meets ? 0 : i + 1;
+    }
+    return at;
+}
+
+static void check_spread(const struct directory *directory, struct allocation **live, size_t count,
+                         uint64_t address)
+{
+    const struct allocation *first = NULL;
+    size_t spread = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!live[i] || layout_is_home(live[i]->layout))
+            continue;
+        spread++;
+        if (live[i]->end > address && (!first || live[i]->start < first->start))
+            first = live[i];
+    }
+    assert_ptr_equal(directory_spread_from(directory, address), first);
+    assert_int_equal(directory->spread, spread);
+}
+
+static void random_allocations_take_the_first_gap(void **state)
+{
+    (void)state;
+    struct directory directory = {HEAP, 2 * HEAP};
+    struct allocation *live[100] = {0};
+    uint64_t seed = 1;
+    for (int step = 0; step < 5000; step++) {
+        struct allocation **slot = &live[unit_random(&seed, COUNT_OF(live))];
+        if (!*slot) {
+            uint64_t unit = unit_random(&seed, 4) ? 512 : 4096;
+            struct allocation *added =
+                directory_allocate(&directory, 1 + unit_random(&seed, 9000), unit);
+            assert_int_equal(added->start, first_gap(live, COUNT_OF(live), added, unit));
+            *slot = added;
+        } else if (unit_random(&seed, 2)) {
+            struct layout *layout =
+                layout_held_by(unit_random(&seed, 2), (*slot)->start, (*slot)->end);
+            directory_set_layout(&directory, *slot, layout);
+            layout_release(layout);
+        } else {
+            assert_ptr_equal(directory_find(&directory, (*slot)->start), *slot);
+            directory_free(&directory, *slot);
+            *slot = NULL;
+        }
+        check_spread(&directory, live, COUNT_OF(live),
+                     HEAP + (2 << 20) + unit_random(&seed, 400000));
+    }
+    directory_clear(&directory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -426,6 +484,7 @@ int main(void)
         cmocka_unit_test(what_all_need_crosses_to_each_node_once),
         cmocka_unit_test(clashing_strides_are_refused),
         cmocka_unit_test(allocations_are_padded_and_gaps_reused),
+        cmocka_unit_test(random_allocations_take_the_first_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
