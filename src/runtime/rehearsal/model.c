@@ -1,0 +1,124 @@
+/*
+ * It follows rank/executor.c. Phases run one after another, each as long as its slowest rank. A
+ * rank's copies and kernels share one stream, while its packets travel beside them.
+ */
+#include "runtime/rehearsal/model.h"
+
+#include <math.h>
+
+/* What one rank does in a phase. */
+struct load {
+    double stream;         /* all its copies */
+    double ends;           /* those of the first packet out and the last one in */
+    double sent, received; /* bytes, through its node's link */
+    bool waits;            /* for packets */
+};
+
+static double box_blocks(const struct box *box)
+{
+    return (double)box->count[0] * box->count[1] * box->count[2];
+}
+
+static double kernel_time(const struct model *model, const struct launch *launch, double blocks)
+{
+    double threads = blocks * (double)launch_block_threads(launch);
+    return blocks > 0
+               ? model->launch + model->alone * fmax(threads, model->fill) / launch_threads(launch)
+               : 0;
+}
+
+double model_whole(const struct model *model, const struct launch *launch)
+{
+    struct box all = {.count = {launch->grid[0], launch->grid[1], launch->grid[2]}};
+    return kernel_time(model, launch, box_blocks(&all)) - model->launch;
+}
+
+static double staging_time(const struct model *model, const struct packet *packet)
+{
+    return (double)packet->count * model->copy + (double)packet->bytes / model->host;
+}
+
+static struct load load_of(const struct model *model, const struct route *route)
+{
+    struct load load = {.waits = route->receives.count != 0};
+    VEC_EACH (fragment, route->pulled)
+        load.stream += model->copy + (double)region_bytes(fragment->region) / model->in_node;
+    VEC_EACH (packet, route->sends) {
+        load.stream += staging_time(model, packet);
+        load.sent += (double)packet->bytes;
+    }
+    VEC_EACH (packet, route->receives) {
+        load.stream += staging_time(model, packet);
+        load.received += (double)packet->bytes;
+    }
+    if (route->sends.count)
+        load.ends += staging_time(model, route->sends.at);
+    if (route->receives.count)
+        load.ends += staging_time(model, &VEC_LAST(route->receives));
+    return load;
+}
+
+static double wire_time(const struct model *model, const struct load *loads, unsigned rank)
+{
+    double sent = 0, received = 0;
+    unsigned first = rank - rank % rehearsal.per_node;
+    for (unsigned i = first; i < first + rehearsal.per_node && i < rehearsal.ranks; i++) {
+        sent += loads[i].sent;
+        received += loads[i].received;
+    }
+    return model->latency + fmax(sent, received) / model->network;
+}
+
+/* The kernels that run while a rank's packets travel, and those that run after them. */
+struct kernels {
+    double early, late;
+};
+
+static struct kernels kernels_of(const struct model *model, const struct command *step,
+                                 unsigned rank, bool waits)
+{
+    const struct box *boxes = step->parts[PART_BOXES].data;
+    const struct box *interiors = step->parts[PART_INTERIORS].data;
+    if (rank >= step->parts[PART_BOXES].size / sizeof *boxes)
+        return (struct kernels){0};
+    double all = box_blocks(&boxes[rank]);
+    double early = waits && step->parts[PART_INTERIORS].size ? box_blocks(&interiors[rank]) : 0;
+    double before = 0;
+    for (int axis = 0; axis < 3 && early > 0; axis++)
+        before +=
+            all * (interiors[rank].first[axis] - boxes[rank].first[axis]) / boxes[rank].count[axis];
+    return (struct kernels){kernel_time(model, &step->launch, early),
+                            kernel_time(model, &step->launch, before) +
+                                kernel_time(model, &step->launch, all - early - before)};
+}
+
+static double phase_time(const struct model *model, const struct command *step, unsigned phase,
+                         bool is_last)
+{
+    static struct load loads[RANKS_MAX];
+    static struct route route;
+    for (unsigned rank = 0; rank < rehearsal.ranks; rank++) {
+        rehearsal_route(&route, step, rank, phase);
+        loads[rank] = load_of(model, &route);
+    }
+    double slowest = 0;
+    for (unsigned rank = 0; rank < rehearsal.ranks; rank++) {
+        const struct load *load = &loads[rank];
+        struct kernels kernels =
+            is_last ? kernels_of(model, step, rank, load->waits) : (struct kernels){0};
+        double packets = load->ends > 0 ? load->ends + wire_time(model, loads, rank) : 0;
+        slowest = fmax(slowest, fmax(load->stream + kernels.early, packets) + kernels.late);
+    }
+    return slowest;
+}
+
+double model_step(const struct model *model, const struct command *step)
+{
+    const struct transfer *transfers = step->parts[PART_TRANSFERS].data;
+    size_t count = step->parts[PART_TRANSFERS].size / sizeof *transfers;
+    unsigned last = count ? transfers[count - 1].phase : 0;
+    double seconds = model->crowding;
+    for (unsigned phase = 0; phase <= last; phase++)
+        seconds += phase_time(model, step, phase, phase == last);
+    return seconds;
+}
