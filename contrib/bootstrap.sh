@@ -14,7 +14,7 @@ BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libslurm-de
 	libopenmpi-dev openmpi-bin libzstd-dev liblz4-dev libjansson-dev libelf-dev libkmod-dev
 	libsodium-dev
 	slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2 procps jq ca-certificates)
-TEST_PACKAGES=(libcmocka-dev sharness groff-base)
+TEST_PACKAGES=(libcmocka-dev sharness groff-base gnuplot-nox)
 # For the kernel module, which the tests load in QEMU. Ubuntu has no packages of these names.
 GUEST_PACKAGES=(linux-headers-amd64 linux-image-amd64 qemu-system-x86 busybox-static kmod)
 CUDA_PACKAGES=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvrtc-dev)

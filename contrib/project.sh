@@ -5,6 +5,8 @@
 #   [NAME=VALUE...] project.sh BUILD       BUILD is a build folder
 #
 # Times are in seconds, and bandwidths in bytes per second each way.
+#
+# shellcheck disable=SC2016 # The backticks are Markdown.
 set -euo pipefail
 # shellcheck source=contrib/rehearsal.sh
 . "$(dirname "$(readlink -f "$0")")/rehearsal.sh"

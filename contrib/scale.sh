@@ -8,6 +8,8 @@
 # LAUNCHES     over which memory is watched (default 1000000)
 # ALLOCATIONS  the smaller number of allocations (default 10000)
 # KERNELS      the smaller number of kernels (default 30)
+#
+# shellcheck disable=SC2016 # The backticks are Markdown.
 set -euo pipefail
 # shellcheck source=contrib/rehearsal.sh
 . "$(dirname "$(readlink -f "$0")")/rehearsal.sh"

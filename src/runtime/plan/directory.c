@@ -114,19 +114,29 @@ struct allocation *directory_allocate(struct directory *directory, uint64_t size
     return allocation;
 }
 
+static void destroy(struct directory *directory, struct allocation *node)
+{
+    if (!node)
+        return;
+    destroy(directory, node->tree.left);
+    destroy(directory, node->tree.right);
+    directory->spread -= !layout_is_home(node->layout);
+    layout_release(node->layout);
+    free(node);
+}
+
 void directory_free(struct directory *directory, struct allocation *allocation)
 {
-    struct halves halves = cut(directory->root, allocation->start);
-    directory->root = join(halves.low, cut(halves.high, allocation->end).high);
-    directory->spread -= !layout_is_home(allocation->layout);
-    layout_release(allocation->layout);
-    free(allocation);
+    struct halves before = cut(directory->root, allocation->start);
+    struct halves after = cut(before.high, allocation->end);
+    directory->root = join(before.low, after.high);
+    destroy(directory, after.low);
 }
 
 void directory_clear(struct directory *directory)
 {
-    while (directory->root)
-        directory_free(directory, directory->root);
+    destroy(directory, directory->root);
+    directory->root = NULL;
 }
 
 struct allocation *directory_from(const struct directory *directory, uint64_t address)

@@ -40,10 +40,10 @@ struct allocation *directory_from(const struct directory *directory, uint64_t ad
 struct allocation *directory_spread_from(const struct directory *directory, uint64_t address);
 
 /* Declares `each`, in turn every allocation that has a byte in [low, high). */
-#define DIRECTORY_EACH(each, directory, low,                                                     \
-                       high) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                    \
-    for (struct allocation *each = directory_from(directory, low); each && each->start < (high); \
-         each = directory_from(directory, each->end))
+#define DIRECTORY_EACH(each, directory, low,                                  \
+                       high) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+    for (struct allocation *each = directory_from(directory, low);            \
+         (each) && (each)->start < (high); (each) = directory_from(directory, (each)->end))
 
 /* The allocation that holds `address`, or ends at it, padding aside. NULL if there is none. */
 struct allocation *directory_find(const struct directory *directory, uint64_t address);
