@@ -110,9 +110,15 @@ struct plan *plan_draft(const struct demand *demand, struct error *error)
 
 struct plan *plan_make(const struct demand *demand, struct error *error)
 {
+    return plan_make_across(demand, NULL, error);
+}
+
+struct plan *plan_make_across(const struct demand *demand, const uint32_t *nodes,
+                              struct error *error)
+{
     struct plan *plan = plan_draft(demand, error);
     if (plan && plan->cargo.shipments.count) {
-        plan_relay(plan, NULL);
+        plan_relay(plan, nodes);
     } else if (plan) {
         plan->transfers = plan->cargo.transfers;
         plan->cargo.transfers = (transfer_list){0};

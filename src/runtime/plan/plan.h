@@ -46,8 +46,10 @@ int demand_check(const struct demand *demand, struct error *error);
 /* A plan that has only its cargo and its changes, which is enough to tell how much it moves. */
 struct plan *plan_draft(const struct demand *demand, struct error *error);
 
-/* The transfers are those for ranks on one node. */
+/* The first is for ranks on one node. The second takes `nodes` as plan_relay does. */
 struct plan *plan_make(const struct demand *demand, struct error *error);
+struct plan *plan_make_across(const struct demand *demand, const uint32_t *nodes,
+                              struct error *error);
 void plan_destroy(struct plan *plan);
 
 /* Sorts, joins and counts the transfers, after they were changed. */

@@ -60,10 +60,8 @@ static void check_transfer(const struct transfer *transfer, const struct rankset
 static struct plan *run_step(bool on_one_node)
 {
     static struct rankset before[CELLS];
-    struct plan *plan = plan_make(&job.demand, NULL);
+    struct plan *plan = plan_make_across(&job.demand, on_one_node ? NULL : job.nodes, NULL);
     assert_non_null(plan);
-    if (!on_one_node)
-        plan_relay(plan, job.nodes);
     int phase = -1;
     VEC_EACH (transfer, plan->transfers) {
         assert_in_range(transfer->phase, phase < 0 ? 0 : phase, phase + 1);

@@ -14,11 +14,6 @@ struct load {
     bool waits;            /* for packets */
 };
 
-static double box_blocks(const struct box *box)
-{
-    return (double)box->count[0] * box->count[1] * box->count[2];
-}
-
 static double kernel_time(const struct model *model, const struct launch *launch, double blocks)
 {
     double threads = blocks * (double)launch_block_threads(launch);

@@ -9,6 +9,8 @@
 /* The linker gives these to the daemon, in the place of its own. */
 struct vote record_command(const struct command *command) __asm__("__wrap_executor_command");
 const struct rankset *home_neighbours(void) __asm__("__wrap_neighbours_all");
+const double *no_times(void) __asm__("__wrap_executor_busy");
+void keep_links(struct machine *machine, unsigned ranks) __asm__("__wrap_survey_links");
 CUresult back_nothing(uint32_t chunk) __asm__("__wrap_chunk_back");
 int export_nothing(uint32_t chunk) __asm__("__wrap_chunk_export");
 
@@ -29,6 +31,18 @@ const struct rankset *home_neighbours(void)
     static struct rankset others;
     others = neighbours_of(HOME);
     return &others;
+}
+
+const double *no_times(void)
+{
+    static const double seconds[RANKS_MAX];
+    return seconds;
+}
+
+void keep_links(struct machine *machine, unsigned ranks)
+{
+    (void)machine;
+    (void)ranks;
 }
 
 CUresult back_nothing(uint32_t chunk)
@@ -93,6 +107,7 @@ void rehearsal_start(unsigned ranks, unsigned per_node, enum split_choice split)
     report_start(NULL, NULL);
     coordinator_start(&(struct settings){.split = split}, cards, ranks, -1);
     coordinator.board = &board;
+    coordinator.shares.near = coordinator.shares.width = ranks;
 }
 
 struct kernel *rehearsal_kernel(const char *path)

@@ -15,7 +15,8 @@ struct rehearsal {
 
 extern struct rehearsal rehearsal;
 
-/* The GPUs have the peak rates of an H100, and room for any allocation. */
+/* The GPUs have the peak rates of an H100, and room for any allocation. Every split uses them all.
+ */
 void rehearsal_start(unsigned ranks, unsigned per_node, enum split_choice split);
 
 /* The first kernel in a file that `rhac mapa --json` wrote. */

@@ -2,6 +2,7 @@
 
 #include "runtime/daemon/launches.h"
 #include "runtime/daemon/memory.h"
+#include "runtime/daemon/offers.h"
 
 static uint32_t blocks(uint32_t size, uint32_t per_block)
 {
@@ -47,7 +48,7 @@ bool workload_step(struct workload *workload)
     if (workload->known[turn])
         launches_repeat(turn, NULL, 0);
     else
-        launches_offer(workload->kernel, turn, &workload->launches[turn]);
+        offers_decide(workload->kernel, turn, &workload->launches[turn]);
     return workload->known[turn] = rehearsal.launches > before;
 }
 
