@@ -49,6 +49,7 @@ demo() {
 			$0 on n1 rhac doctor
 			$0 run srun --rhac=8 --rhac-split=always --rhac-report=report.json /check/jacobi' "$1"
 	jq -e '.ranks == 8 and .kernels[0].split_launches > 0' report.json
+	cd /
 	rm -r "$work"
 }
 

@@ -54,6 +54,14 @@ test_expect_success 'so are bad variables, a bad rhac.conf, and a network that i
 	says warn variables RHAC_REPROT "rename it to RHAC_REPORT" && says FAIL network nope0
 '
 
+test_expect_success 'Slurm'\''s commands without a cluster are a warning, and a bad slurm.conf fails' '
+	test_when_finished "rm bin/scontrol" && printf "%s\n" "#!/bin/sh" \
+		"echo \"scontrol: fatal: \$SAY\"; exit 1" >bin/scontrol && chmod +x bin/scontrol &&
+	examine 0 doctor SAY="Could not establish a configuration source" &&
+	says warn slurm "no cluster" SLURM_CONF &&
+	examine 1 doctor SAY="Unable to process configuration file" && says FAIL slurm "Unable to process"
+'
+
 test_expect_success 'MPI that is missing or broken' '
 	examine 1 doctor PATH=/nowhere && says FAIL mpi "no mpirun" openmpi-bin &&
 	examine 1 doctor OMPI_MCA_pml=none && says FAIL mpi "do not start" OMPI_ && failures 1

@@ -17,9 +17,12 @@ static _Noreturn void become(const char *const *command, int output)
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    /* A trial job must not overwrite the user's report, and bad values have their own check. */
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        unsetenv(setting_table[id].variable);
+    /* A trial job must not overwrite the user's report, and bad variables have their own check. */
+    char **kept = environ;
+    for (char **entry = environ; *entry; entry++)
+        if (strncasecmp(*entry, "RHAC_", 5) != 0)
+            *kept++ = *entry;
+    *kept = NULL;
     execvp(command[0], (char *const *)command);
     int cause = errno;
     dprintf(output, "cannot run %s: %s\n", command[0], strerror(cause));
@@ -62,12 +65,12 @@ struct answer ask(const char *const *command)
 
 const char *complaint(struct answer *answer)
 {
-    const char *first = NULL;
+    const char *own = "rhac: ", *first = NULL;
     char *rest = answer->text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
-        if (strncmp(line, "rhac: ", 6) == 0 && !strstr(line, "is not a setting"))
-            return line + 6;
-        if (!first && line[strspn(line, "-* ")] && strncmp(line, "rhac: ", 6) != 0)
+        if (strncmp(line, own, strlen(own)) == 0)
+            return line + strlen(own);
+        if (!first && line[strspn(line, "-* ")])
             first = line;
     }
     return first ? first : answer->status > SIGNALLED ? "it hung or was killed" : "it said nothing";

@@ -44,7 +44,9 @@ static bool check_gpu(int number)
         return false;
     }
     int mode = driver_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
-    if (mode != CU_COMPUTEMODE_DEFAULT && !driver_attribute(gpu, CU_DEVICE_ATTRIBUTE_MPS_ENABLED)) {
+    bool shared = driver_attribute(gpu, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    if (mode == CU_COMPUTEMODE_PROHIBITED ||
+        (mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS && !shared)) {
         found(FAILURE, "driver", "GPU %d is in %s mode, but the program and RHAC both need it",
               number, mode == CU_COMPUTEMODE_PROHIBITED ? "prohibited" : "exclusive-process");
         fix("run nvidia-smi --compute-mode=DEFAULT as root, or use MPS");

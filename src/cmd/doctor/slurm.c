@@ -162,9 +162,12 @@ void check_slurm(struct host *host)
     struct answer release = ASK("scontrol", "--version");
     if (release.status == NOT_FOUND) {
         found(SKIPPED, "slurm", "scontrol is not on the path, so only rhac run is checked");
+    } else if (strstr(release.text, "Could not establish a configuration source")) {
+        found(WARNING, "slurm", "Slurm's commands find no cluster, so only rhac run is checked");
+        fix("if this machine belongs to one, give it slurm.conf, or name that in SLURM_CONF");
     } else if (release.status != 0) {
         found(FAILURE, "slurm", "scontrol fails: %s", complaint(&release));
-        fix("give this machine the cluster's slurm.conf, or name it in SLURM_CONF");
+        fix("mend this machine's slurm.conf, or copy the controller's");
     } else {
         /* Warnings about slurm.conf may come first. */
         char *rest = release.text;

@@ -61,9 +61,9 @@ static void check_request(void)
         fix("install the libpmix.so that Slurm was built with (on Debian 12, libpmix-dev)");
     } else {
         /* A site may want an account or a time limit, which is no fault of RHAC's. */
-        const char *why = complaint(&trial);
-        bool ours = why >= trial.text + 6 && strncmp(why - 6, "rhac: ", 6) == 0;
-        found(ours ? FAILURE : WARNING, "request", "srun --test-only --rhac=1 fails: %s", why);
+        bool ours = strstr(trial.text, "rhac: ");
+        found(ours ? FAILURE : WARNING, "request", "srun --test-only --rhac=1 fails: %s",
+              complaint(&trial));
         fix(ours ? "mend what it names, in this machine's copy of the file"
                  : "see that a node with gres/rhac is in the default partition or in Partitions, "
                    "unless this site needs more options");
