@@ -13,6 +13,18 @@ static bool may_use_events(void)
     return !client.captures && !client.in_driver;
 }
 
+/* Like a launch, this blocks while the stream is full, which it may take another thread to end. */
+static CUresult record_event(CUevent event, CUstream stream)
+{
+    client.in_driver++;
+    pthread_mutex_unlock(&client.lock);
+    CUresult result = cuda.cuEventRecord(event, stream);
+    pthread_mutex_lock(&client.lock);
+    client.in_driver--;
+    pthread_cond_broadcast(&client.call_returned);
+    return result;
+}
+
 static void notice_reset(void)
 {
     if (timing.resets == client.resets)
@@ -46,7 +58,7 @@ void timing_begin(struct lap *lap, const struct kernel *kernel, CUkernel handle,
 {
     if (!timing.started) {
         timing.started = true;
-        recorder_start(&client.board->record);
+        recorder_start(&client.board->record, record_event);
         atexit(finish); /* later than cudart's, so it runs first */
     }
     notice_reset();

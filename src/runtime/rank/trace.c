@@ -17,7 +17,7 @@ void trace_start(void)
     own = xcalloc(1, sizeof *own);
     unsigned share = JOB_SPANS / transport_ranks();
     own->record.timeline.limit = share < SPANS_MAX ? share : SPANS_MAX;
-    recorder_start(&own->record);
+    recorder_start(&own->record, cuda.cuEventRecord);
     /* Nodes have their own clocks. Ranks leave the second barrier together, since none sleeps. */
     char nothing[RANKS_MAX] = {0};
     transport_share(nothing, 1);

@@ -59,11 +59,10 @@ static int set_up(void **state)
     (void)state;
     cuda = (struct driver){.cuEventCreate = create,
                            .cuEventDestroy = destroy,
-                           .cuEventRecord = mark,
                            .cuEventQuery = query,
                            .cuEventElapsedTime = elapsed};
     record = xcalloc(1, sizeof *record);
-    recorder_start(record);
+    recorder_start(record, mark);
     return 0;
 }
 

@@ -23,6 +23,7 @@ struct habit {
 
 static struct {
     struct record *record;
+    CUresult (*record_event)(CUevent, CUstream);
     struct habit *habits;
     VEC(uint32_t) counted; /* the kernels with laps that were only counted */
     struct lap *queue; /* the laps from `entered` to `ended`, of which some lead up to `scanned` */
@@ -37,8 +38,9 @@ static struct {
     double idle_from; /* the end of the last lap that was entered */
 } state;
 
-void recorder_start(struct record *record)
+void recorder_start(struct record *record, CUresult (*record_event)(CUevent, CUstream))
 {
+    state.record_event = record_event;
     state.record = record;
     state.habits = xcalloc(RECORD_KERNELS, sizeof *state.habits);
     state.queue = xcalloc(QUEUE_SIZE, sizeof *state.queue);
@@ -99,7 +101,7 @@ void recorder_mark(struct lap *lap, enum activity activity)
     }
     lap->activities[lap->marks] = activity;
     lap->events[lap->marks++] = event;
-    if (cuda.cuEventRecord(event, lap->stream) != CUDA_SUCCESS)
+    if (state.record_event(event, lap->stream) != CUDA_SUCCESS)
         recorder_untime(lap);
 }
 

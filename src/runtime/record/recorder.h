@@ -20,8 +20,11 @@ struct lap {
     CUevent events[LAP_MARKS];
 };
 
-/* A process has one recorder. It is not thread-safe, and its events belong to one context. */
-void recorder_start(struct record *record);
+/*
+ * A process has one recorder, whose events belong to one context. It is not thread-safe, but
+ * `record_event` may let other threads use it meanwhile.
+ */
+void recorder_start(struct record *record, CUresult (*record_event)(CUevent, CUstream));
 
 /* Unless `may_time`, it is estimated, and neither this call nor the next two use the driver. */
 void recorder_begin(struct lap *lap, uint32_t kernel, CUstream stream, bool may_time);
