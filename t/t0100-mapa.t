@@ -86,6 +86,20 @@ test_expect_success 'the text has loops, abbreviations, remainders and loaded in
     grep "^Build with -lineinfo" text
 '
 
+test_expect_success 'a division by a constant reads as one, and a hash does not' '
+    cat >divide.cu <<-EOF &&
+	__global__ void divide(char *a, int i, unsigned u, size_t z)
+	{
+	    a[i / 3] = 1, a[i % 100] = 2, a[u / 10] = 3, a[u % 1000] = 4, a[(int)(z / 5)] = 5;
+	    a[(int)(u * 2654435761ull >> 40)] = 6;
+	}
+	EOF
+    "$NVCC" -arch=sm_90 -ptx divide.cu && rhac-mapa divide.ptx | grep -o "arg0\[.*" >actual &&
+    printf "arg0[%s]\n" "arg1 / 3" "arg1 % 100" "arg2 / 10" "arg2 % 1000" "arg3 / 5" \
+        "(2654435761*arg2) >> 40" >expected &&
+    test_cmp expected actual
+'
+
 test_expect_success 'in JSON each access is a text of its own' '
     rhac-mapa --json "$RHAC_TEST_PROGRAMS/gemm" | jq -r ".kernels[0] | .accesses[0].text, .loops[0]" >text &&
     grep -F "arg0[arg3*(16*blockIdx.y + threadIdx.y) + threadIdx.x + 16*k0] for each k0 if" text &&

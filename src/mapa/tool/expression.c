@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "mapa/tool/division.h"
+
 /* An expression of more characters gets a name. */
 enum { LONGEST_REPEATED = 20, LONGEST_ONCE = 60 };
 
@@ -174,6 +176,19 @@ static void print_infix(struct printer *printer, const struct node *node, enum p
     close_bracket(printer, bracket);
 }
 
+static void print_division(struct printer *printer, struct division division,
+                           enum precedence context)
+{
+    open_bracket(printer, PRODUCT < context);
+    print_node(printer, division.dividend, ATOM, false);
+    fputs(division.remainder ? " % " : " / ", printer->out);
+    if (division.divisor == NONE)
+        fprintf(printer->out, "%" PRId64, division.constant);
+    else
+        print_node(printer, division.divisor, ATOM, false);
+    close_bracket(printer, PRODUCT < context);
+}
+
 static void print_select(struct printer *printer, const struct node *node, enum precedence context)
 {
     open_bracket(printer, CHOICE < context);
@@ -199,7 +214,7 @@ static void print_in_full(struct printer *printer, int node, enum precedence con
 {
     const struct node *n = node_at(printer, node);
     bool logic = n->bits == 1;
-    int quotient = sum_remainder(printer->profile, node);
+    struct division division;
     if (logic && n->op == OP_XOR && node_at(printer, n->of[1])->op == OP_CONST) {
         print_node(printer, n->of[0], context, negate != (node_at(printer, n->of[1])->value != 0));
     } else if (logic && (n->op == OP_AND || n->op == OP_OR)) {
@@ -207,10 +222,8 @@ static void print_in_full(struct printer *printer, int node, enum precedence con
     } else if (negate && !infixes[n->op].negated) {
         fputs("!", printer->out);
         print_node(printer, node, ATOM, false);
-    } else if (quotient != NONE) {
-        struct node remainder = *node_at(printer, quotient);
-        remainder.op = OP_UREM;
-        print_infix(printer, &remainder, context, false);
+    } else if (division_of(printer->profile, node, &division)) {
+        print_division(printer, division, context);
     } else if (sum_splits(printer->profile, node)) {
         struct sum sum;
         sum_of(printer->profile, node, &sum);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "mapa/tool/division.h"
+
 enum { STEPS_MAX = 256, CASTS_MAX = 16 };
 
 int sum_bare(const struct profile *profile, int node)
@@ -14,22 +16,6 @@ int sum_bare(const struct profile *profile, int node)
 static const struct node *operand(const struct profile *profile, const struct node *node, int i)
 {
     return &profile->nodes.at[sum_bare(profile, node->of[i])];
-}
-
-int sum_remainder(const struct profile *profile, int node)
-{
-    const struct node *n = &profile->nodes.at[node];
-    if (n->op != OP_SUB || operand(profile, n, 1)->op != OP_MUL)
-        return NONE;
-    const struct node *product = operand(profile, n, 1);
-    for (int i = 0; i < 2; i++) {
-        const struct node *quotient = operand(profile, product, i);
-        if ((quotient->op == OP_UDIV || quotient->op == OP_SDIV) &&
-            operand(profile, quotient, 0) == operand(profile, n, 0) &&
-            operand(profile, quotient, 1) == operand(profile, product, 1 - i))
-            return sum_bare(profile, product->of[i]);
-    }
-    return NONE;
 }
 
 /* What a node multiplies its first operand by, or 0. */
@@ -46,8 +32,9 @@ static int64_t factor_of(const struct profile *profile, const struct node *node)
 bool sum_splits(const struct profile *profile, int node)
 {
     const struct node *n = &profile->nodes.at[node];
-    return n->bits > 1 && (n->op == OP_ADD || factor_of(profile, n) ||
-                           (n->op == OP_SUB && sum_remainder(profile, node) == NONE));
+    struct division division;
+    return n->bits > 1 && (n->op == OP_ADD || n->op == OP_SUB || factor_of(profile, n)) &&
+           !division_of(profile, node, &division);
 }
 
 void sum_remove(struct sum *sum, int index)

@@ -29,6 +29,3 @@ void sum_remove(struct sum *sum, int index);
 
 /* Finds the terms that make up a thread's index in the grid, and joins them. */
 void sum_join_threads(const struct profile *profile, struct sum *sum);
-
-/* For a - a/b*b, which is how compilers write a % b, the node a/b. Otherwise NONE. */
-int sum_remainder(const struct profile *profile, int node);
