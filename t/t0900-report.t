@@ -71,6 +71,7 @@ test_expect_success 'the text has times, estimates, advice, bytes and balance' '
 		host and other 400 ms (20%)
 		Balance rank 5 computed longest, 1.68 times the mean
 		Split 20 launches, about 1.30 s (estimated from 12 timed)
+		Variant plain
 		Balance ranks computed for 600 ms to 1.20 s, and rank 5 longest
 		At home 3 launches, 300 ms
 		Moved 3.00 KiB between ranks, of which 3.00 KiB came home for it

@@ -8,7 +8,7 @@ def timeline($rank): [range(20) | (200e6 + . * 70e6) as $start |
  kernels: [
     {name: "short()", launches: 3, split_launches: 0, reason: "a stream was being captured",
      home: {seconds: 0.3, timed: 3}, bytes: {between_ranks: 0, with_host: 0, brought_home: 3072}},
-    {name: $name, launches: 20, split_launches: 20, reason: null, home: null,
+    {name: $name, launches: 20, split_launches: 20, reason: null, home: null, variant: "plain",
      split: {seconds: 1.3, timed: 12, transfer: 0.64, merge: 0,
              compute: {least: 0.6, mean: 0.66, most: 1.2, busiest_rank: 5}}}],
  by_rank: [range($ranks) | (compute(.) * 20 / 1e9) as $busy |

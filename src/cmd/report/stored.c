@@ -70,6 +70,7 @@ static int read_kernel(json_t *json, struct stored *report, struct error *error)
     if (unpack(json, "name and launches", error, "{ss sI sI}", "name", &k->name, "launches",
                &k->launches, "split_launches", &k->split_launches) < 0 ||
         unpack(json_object_get(json, "reason"), "reason", error, "s", &k->reason) < 0 ||
+        unpack(json_object_get(json, "variant"), "variant", error, "s", &k->variant) < 0 ||
         read_bytes(json_object_get(json, "bytes"), &k->bytes, error) < 0 ||
         unpack(json_object_get(json, "home"), "home", error, "{sF sI}", "seconds", &k->home.seconds,
                "timed", &k->home.timed) < 0 ||

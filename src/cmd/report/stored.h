@@ -12,7 +12,7 @@ struct stored_bytes {
 
 /* Whatever a report lacks is 0 or NULL. */
 struct stored_kernel {
-    const char *name, *reason;
+    const char *name, *reason, *variant;
     json_int_t launches, split_launches;
     struct stored_bytes bytes;
     struct {

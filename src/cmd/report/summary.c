@@ -81,6 +81,8 @@ static void say_time(json_t *facts, const char *label, json_int_t count, double 
 static void say_split(json_t *facts, const struct stored_kernel *k)
 {
     say_time(facts, "Split", k->split_launches, k->split.seconds, k->split.timed);
+    if (k->variant)
+        say(facts, "Variant", "%s", k->variant);
     if (!k->split.timed)
         return;
     say(facts, "Mean rank", "%s computing, %s on transfers and waits, %s merging",
