@@ -19,7 +19,7 @@ tables=("${@:2}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 programs=${PROGRAMS:-$work}
-export PATH=$programs:$PATH
+export PATH=$programs:$PATH XDG_CACHE_HOME=$work
 
 # shellcheck source=contrib/bench/measure.sh
 . "$contrib/bench/measure.sh"

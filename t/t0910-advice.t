@@ -11,7 +11,7 @@ sources() {
 	printf '%s\n' "$SRC"/mapa/{analysis,lift}/*.c "$SRC"/mapa/fatbin/{find,unpack}.c \
 		"$SRC"/mapa/profile/{walk,footprint}.c "$SRC"/mapa/ptx/{reach,rewrite}.c \
 		"$SRC"/runtime/plan/*.c "$SRC"/runtime/client/{launch,modules,order,variables}.c \
-		"$SRC"/runtime/daemon/{analysis,backing,coordinator,inspector,kernels,launches,memory}.c |
+		"$SRC"/runtime/daemon/{analysis,backing,coordinator,inspector,kernels,launches,memory,offers}.c |
 		grep -v '_test\.c$\|_bench\.c$'
 }
 

@@ -37,16 +37,20 @@ repeat() {
 	for ((i = 0; i < runs; i++)); do "$@" </dev/null; done
 }
 
-# seconds RUN COMMAND...: the median time that a workload reports. Every run must have checked
+# checked RUN: the median time of the workload's lines on standard input. Each must have checked
 # itself, and give the digest that was first seen for RUN, which is always a native one's.
-seconds() {
+checked() {
 	local digest=$work/digest.$1 output
-	shift
-	output=$(repeat "$@")
-	[ -f "$digest" ] || grep -om1 'digest=[0-9a-f]*' <<<"$output" >"$digest"
+	output=$(cat)
+	[ -f "$digest" ] || grep -om1 'digest=[0-9a-f]*' <<<"$output" >"$digest" || die "$1 printed: $output"
 	[ "$(grep -c "^ok .* $(cat "$digest") " <<<"$output")" = "$runs" ] ||
-		die "$* did not give $(cat "$digest"): $output"
+		die "$1 did not give $(cat "$digest"): $output"
 	median seconds <<<"$output"
+}
+
+# seconds RUN COMMAND...
+seconds() {
+	repeat "${@:2}" | checked "$1"
 }
 
 # timed RUN [LAUNCHER...]: the same, where RUN is the workload's command.

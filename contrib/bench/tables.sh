@@ -129,31 +129,32 @@ table_alone() {
 	alone_row 'A tiny launch, µs' launch_time
 }
 
-# in_one_job RUN [LAUNCHER...]: as `timed`, but all runs share one start of the launcher.
-in_one_job() {
-	local run=$1 output
-	shift
-	output=$("$@" bash -c "for ((i = 0; i < $runs; i++)); do $run; done" </dev/null)
-	grep -om1 'digest=[0-9a-f]*' <<<"$output" >>"$work/digest.$run"
-	[ "$(grep -c "^ok .* $(head -1 "$work/digest.$run") " <<<"$output")" = "$runs" ] ||
-		die "$run did not give $(head -1 "$work/digest.$run"): $output"
-	median seconds <<<"$output"
+# Each is also run with its defaults. Those that have no repeats get a larger size instead.
+SMALL=('jacobi 500 30000' 'gemm 200 10000' 'nbody 2000 3000' 'heat3d 64 30000' 'triad 1000003 10000'
+	'spmv 200000 10000' 'montecarlo 100000 500000' 'bfs 10000000' 'compact 50000000' 'libraries 20000000')
+
+# small_job NAME [LAUNCHER...]: runs them all after one start, each into the file NAME.RUN.
+small_job() {
+	local run each i
+	for run in "${SMALL[@]}"; do
+		for each in "${run%% *}" "$run"; do
+			for ((i = 0; i < runs; i++)); do echo "$each >>'$work/$1.$each'"; done
+		done
+	done >"$work/script"
+	slices "${@:2}" sh "$work/script"
 }
 
-# Each program's default size, and the same size with more repeats or, if it has none, a larger one.
 table_small() {
-	local run name times
+	local run each job times
+	small_job plain
+	small_job ours rhac run -n 8 --
 	heading Program 'Native, ms' 'RHAC, ms' 'Longer run' 'Native, ms' 'RHAC, ms' Ratio
-	for run in 'jacobi 500 30000' 'gemm 200 10000' 'nbody 2000 3000' 'heat3d 64 30000' \
-		'triad 1000003 10000' 'spmv 200000 10000' 'montecarlo 100000 500000' 'bfs 10000000' \
-		'compact 50000000' 'libraries 20000000'; do
-		name=${run%% *}
-		times=("$(in_one_job "$name" slices)")
-		times+=("$(in_one_job "$name" slices rhac run -n 8 --)")
-		times+=("$(in_one_job "$run" slices)")
-		times+=("$(in_one_job "$run" slices rhac run -n 8 --)")
-		row "$name" "%.2f | %.2f | \`${run#* }\` | %.1f | %.1f | %.2f" "${times[@]/%/ * 1000}" \
-			"${times[3]} / ${times[2]}"
+	for run in "${SMALL[@]}"; do
+		times=()
+		for each in "${run%% *}" "$run"; do
+			for job in plain ours; do times+=("1000 * $(checked "$each" <"$work/$job.$each")"); done
+		done
+		row "${run%% *}" "%.2f | %.2f | \`${run#* }\` | %.1f | %.1f | %.2f" "${times[@]}" "${times[3]} / (${times[2]})"
 	done
 }
 

@@ -3,14 +3,25 @@
 static const CUmemAllocationHandleType HANDLE_TYPE = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 /* The first is the driver's granularity. */
-enum { CHUNK_SIZE_MIN = 2 << 20, CHUNKS_PER_CAP = 64 };
+enum { CHUNK_SIZE_MIN = 2 << 20, CHUNKS_PER_CAP = 64, CHUNKS_PER_GPU = 512 };
 
-uint64_t chunk_size = CHUNK_SIZE_MAX;
+uint64_t chunk_size = CHUNK_SIZE_USUAL;
 
 void heap_fit_chunks(uint64_t cap)
 {
     while (cap && chunk_size > CHUNK_SIZE_MIN && chunk_size > cap / CHUNKS_PER_CAP)
         chunk_size /= 2;
+}
+
+void heap_grow_chunks(uint64_t smallest_gpu)
+{
+    while (chunk_size < CHUNK_SIZE_MAX && 2 * chunk_size <= smallest_gpu / CHUNKS_PER_GPU)
+        chunk_size *= 2;
+}
+
+uint64_t heap_extent(void)
+{
+    return chunk_size < CHUNK_SIZE_USUAL ? HEAP_CHUNKS * chunk_size : HEAP_SIZE;
 }
 
 bool heap_reserve(uint64_t start)

@@ -4,14 +4,22 @@
 #include "runtime/cuda/driver.h"
 
 #define HEAP_SIZE ((uint64_t)4 << 40)
-#define CHUNK_SIZE_MAX ((uint64_t)32 << 20)
-#define HEAP_CHUNKS (HEAP_SIZE / CHUNK_SIZE_MAX)
+#define CHUNK_SIZE_USUAL ((uint64_t)32 << 20)
+#define CHUNK_SIZE_MAX ((uint64_t)128 << 20)
+#define HEAP_CHUNKS (HEAP_SIZE / CHUNK_SIZE_USUAL)
 
 /* The same in all processes of a job. With smaller chunks, only a part of the range is used. */
 extern uint64_t chunk_size;
 
 /* Makes chunks small enough for a cap on each rank's memory; 0 stands for none. */
 void heap_fit_chunks(uint64_t cap);
+
+/* Without a cap: makes them larger if the smallest GPU allows. Mapping costs the same for any size.
+ */
+void heap_grow_chunks(uint64_t smallest_gpu);
+
+/* How much of the range is used. */
+uint64_t heap_extent(void);
 
 /* Whether the range at `start` could be reserved. The driver takes an address only as a hint. */
 bool heap_reserve(uint64_t start);

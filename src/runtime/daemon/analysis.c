@@ -50,6 +50,11 @@ static struct cache_key tool_hash(void)
     return hash;
 }
 
+void analysis_warm_up(void)
+{
+    tool_hash();
+}
+
 static bool same_key(struct cache_key a, struct cache_key b)
 {
     return memcmp(&a, &b, sizeof a) == 0;

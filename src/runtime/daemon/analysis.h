@@ -20,6 +20,9 @@ struct analysis {
     size_t cached_size;
 };
 
+/* Does now what the first analysis would otherwise make the program wait for. */
+void analysis_warm_up(void);
+
 /* `fd` holds the data of `ptx`. */
 int analysis_start(struct analysis *analysis, const char *symbol, struct packed_ptx ptx, int fd,
                    struct error *error);

@@ -51,6 +51,7 @@ static struct vote command_chunks(enum command_type type, const chunk_list *chun
 {
     struct command command = {type};
     COMMAND_PART(command, PART_CHUNKS, *chunks);
+    coordinator.setting_up |= chunks->count != 0;
     return chunks->count ? executor_command(&command) : (struct vote){CUDA_SUCCESS};
 }
 

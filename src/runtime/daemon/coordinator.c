@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
+#include "runtime/daemon/analysis.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/host.h"
 #include "runtime/daemon/survey.h"
@@ -38,7 +39,7 @@ void coordinator_start(const struct settings *settings, const struct card *cards
     coordinator = (struct coordinator){
         *settings, ranks, cards, survey_cards(cards, ranks), .module = module, .program = -1};
     coordinator.directory =
-        (struct directory){device.heap_start, device.heap_start + HEAP_CHUNKS * chunk_size};
+        (struct directory){device.heap_start, device.heap_start + heap_extent()};
     if (ranks == 1)
         coordinator.never_splits = "the job has only one GPU";
     else if (settings->split == SPLIT_NEVER)
@@ -52,6 +53,8 @@ void coordinator_start(const struct settings *settings, const struct card *cards
     if (settings->split == SPLIT_AUTO && !coordinator.never_splits)
         survey_links(&coordinator.machine, ranks);
     coordinator_reset_shares();
+    if (!coordinator.never_splits)
+        analysis_warm_up();
     backing_start();
     tools_on_host(host_locate);
     if (settings->report)
@@ -88,6 +91,19 @@ bool coordinator_weigh_width(struct venture *venture)
     if (move > 0)
         policy_grant(&coordinator.policy, 2 * move);
     return move > 0;
+}
+
+void coordinator_served(double since, bool launches)
+{
+    bool was_setting_up = coordinator.setting_up;
+    coordinator.setting_up = false;
+    if (!launches || coordinator_must_split())
+        return;
+    double seconds = clock_seconds() - since;
+    if (was_setting_up)
+        policy_excuse(&coordinator.policy, seconds);
+    else if (!policy_charge(&coordinator.policy, seconds))
+        coordinator_revoke();
 }
 
 void coordinator_balance(void)

@@ -27,6 +27,7 @@ struct coordinator {
     bool tight;      /* home does not back every allocation */
     bool printed;    /* ranks may have output for the program */
     bool unfinished; /* ranks may still be at work */
+    bool setting_up; /* the request at hand has had the ranks compile or back memory */
     CUresult fault;
 };
 
@@ -52,6 +53,10 @@ bool coordinator_weigh_width(struct venture *venture);
 
 /* After a split launch. From time to time it fits the shares to the ranks' measured times. */
 void coordinator_balance(void);
+
+/* After a request that began then. Those for `launches`, and waits for them, count against a spell.
+ */
+void coordinator_served(double since, bool launches);
 
 void coordinator_reset_shares(void);
 

@@ -10,6 +10,7 @@
 #include "runtime/daemon/report.h"
 #include "runtime/daemon/server.h"
 #include "runtime/job/job.h"
+#include "runtime/rank/chunks.h"
 #include "runtime/rank/device.h"
 #include "runtime/rank/neighbours.h"
 #include "runtime/transport/network.h"
@@ -77,6 +78,8 @@ int daemon_run(const struct settings *settings, const char *socket_name, int mod
     bool started = status == 0;
     if (started) {
         device_choose_heap(heap);
+        if (!settings->memory)
+            chunks_fit(cards, transport_ranks());
         neighbours_meet(cards);
         if (home)
             status = lead(settings, cards, socket_name, module, &error);

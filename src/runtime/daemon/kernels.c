@@ -143,6 +143,7 @@ int kernel_prepare(struct kernel *kernel, const struct launch *launch, const str
         command.parts[PART_SIGNATURE].size = kernel->signature->size;
     }
     struct vote vote = executor_command(&command);
+    coordinator.setting_up = true;
     kernel->compiling = vote.result == CUDA_ERROR_NOT_READY;
     if (kernel->compiling)
         return fail(error, "it ran before the ranks had compiled it");
@@ -165,7 +166,11 @@ void kernel_note_time(struct kernel *kernel, double seconds)
         return;
     /* A short launch mostly measures the launching, so it can only lower the estimate. */
     double ratio = seconds / kernel->timed_estimate;
-    kernel->correction = seconds > SHORT_SECONDS || ratio < 1 ? ratio : 1;
+    ratio = seconds > SHORT_SECONDS || ratio < 1 ? ratio : 1;
+    /* Any one may have been held up, and the first may have had to be loaded. */
+    kernel->correction =
+        fmin(ratio, kernel->last_ratio > 0 ? kernel->last_ratio : ESTIMATE_ERROR_MAX);
+    kernel->last_ratio = ratio;
 }
 
 static void keep_home(struct kernel *kernel, const struct error *error)

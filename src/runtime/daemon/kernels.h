@@ -5,6 +5,9 @@
 #include "runtime/daemon/analysis.h"
 #include "runtime/daemon/coordinator.h"
 
+/* A kernel hardly takes more than so many times what peak rates would allow. */
+enum { ESTIMATE_ERROR_MAX = 8 };
+
 struct kernel {
     uint32_t number, entry; /* in the program, and in the report */
     char *symbol;
@@ -18,8 +21,9 @@ struct kernel {
     struct signature *signature;
     uint64_t print_buffer;
 
-    /* The estimate for the launch that is being timed, and the last measured time over its own. */
+    /* The estimate for the launch that is being timed, and measured times over their own. */
     double timed_estimate, correction;
+    double last_ratio; /* 0 until a launch has been timed */
 
     /* After inspecting was of no use, some launches go without. */
     struct {

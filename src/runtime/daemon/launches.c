@@ -150,6 +150,8 @@ static void run(struct slot *slot)
     coordinator.printed |= slot->kernel->signature->prints;
     report_moved(slot->kernel->entry, known->plan->bytes + slot->split->contests.bytes,
                  known->plan->host_bytes);
+    policy_credit(&coordinator.policy,
+                  slot->venture.home * (slot->kernel->last_ratio > 0 ? 1 : ESTIMATE_ERROR_MAX));
     if (!policy_book(&coordinator.policy, slot->gain, known->cost))
         coordinator_revoke();
 

@@ -9,8 +9,8 @@
 #include "runtime/daemon/memory.h"
 #include "runtime/rank/trace.h"
 
-/* Seconds that the ranks take to load a kernel and map memory, and GPU 0 to change contexts. */
-static const double FIRST_COST = 5e-3, SWITCH_COST = 0.3e-3;
+/* Seconds that GPU 0 takes to change contexts. */
+static const double SWITCH_COST = 0.3e-3;
 
 /* While the ranks compile, launches stay home unasked for about so long. */
 static const double COMPILE_PAUSE = 2e-3;
@@ -67,8 +67,8 @@ static int weigh(struct offer *offer, struct error *error)
     if (!plan)
         return -1;
     struct plan *home = memory_plan_home(demand_at_home(offer));
-    double cost =
-        policy_cost(&coordinator.machine, plan) + (offer->kernel->loaded ? 0 : FIRST_COST);
+    double cost = policy_cost(&coordinator.machine, plan) +
+                  (offer->kernel->loaded ? 0 : coordinator.machine.first);
     double home_cost = policy_cost(&coordinator.machine, home) + SWITCH_COST;
     plan_destroy(plan);
     plan_destroy(home);

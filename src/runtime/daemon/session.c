@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "runtime/channel/channel.h"
 #include "runtime/cuda/heap.h"
 #include "runtime/daemon/backing.h"
@@ -241,10 +242,13 @@ void session_serve(bool ended)
     }
     payload[size] = '\0';
     bool needed = !ended || request.type == REQUEST_KERNEL || request.type == REQUEST_REASON;
+    double start = clock_seconds();
     if (needed && serve(&request, payload, size, fd) < 0) {
         log_line("the program sent a request that makes no sense (type %d)", request.type);
         session_end();
     }
+    coordinator_served(start, request.type == REQUEST_LAUNCH || request.type == REQUEST_REPEAT ||
+                                  request.type == REQUEST_RECHECK || request.type == REQUEST_WAIT);
     if (fd >= 0)
         close(fd);
 }

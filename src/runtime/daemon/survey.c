@@ -11,6 +11,9 @@ enum { THREADS_TO_FILL_PROCESSOR = 512 };
 
 enum { SMALL_BYTES = 64, LARGE_BYTES = 16 << 20, ROUNDS = 3, REPEATS_MAX = 64 };
 
+/* The CPU device has no cache of compiled kernels. */
+static const double FIRST_ON_GPU = 5e-3, FIRST_ON_CPU = 50e-3;
+
 /* A round of trials lasts about this many seconds. */
 static const double ROUND_SECONDS = 1e-3;
 
@@ -31,7 +34,8 @@ struct machine survey_cards(const struct card *cards, unsigned ranks)
                                          THREADS_TO_FILL_PROCESSOR,
                               .near = {40e-6, 20e9},
                               .far = {40e-6, 2e9},
-                              .nodes = nodes};
+                              .nodes = nodes,
+                              .first = cards->cpu_device ? FIRST_ON_CPU : FIRST_ON_GPU};
     for (unsigned rank = 1; rank < ranks; rank++) {
         nodes[rank] = strcmp(cards[rank].node, cards[rank - 1].node) == 0 ? nodes[rank - 1] : rank;
         machine.takes_turns |= !cards[rank].concurrent && survey_shares_gpu(cards, rank);

@@ -8,6 +8,9 @@ static const struct link_speed HOST_LINK = {20e-6, 20e9};
 /* The part of its past gains, real or forgone, that a spell may put at risk. */
 static const double STAKE = 1.0 / 16;
 
+/* The wait for a launch may come so many launches later. */
+enum { LAUNCHES_IN_FLIGHT = 64 };
+
 static double larger(double a, double b)
 {
     return a > b ? a : b;
@@ -30,7 +33,7 @@ double policy_gain(const struct machine *machine, const struct split *split, dou
     double merging =
         time_over(machine->nodes[split->boxes.count - 1] ? machine->far : machine->near,
                   (double)split->contests.busiest);
-    return home * larger(1 - share, 0) - SPLIT_OVERHEAD - merging;
+    return home * larger(1 - share, 0) - SPLIT_OVERHEAD - machine->near.latency - merging;
 }
 
 /* Starts as all zeros. */
@@ -117,6 +120,29 @@ bool policy_book(struct policy *policy, double gain, double cost)
     if (policy->balance < 0)
         policy_end_spell(policy);
     return policy->in_spell;
+}
+
+void policy_credit(struct policy *policy, double home)
+{
+    policy->longest = larger(policy->longest, home);
+    double least = -LAUNCHES_IN_FLIGHT * policy->longest;
+    if (policy->delay > least)
+        policy->delay = larger(policy->delay - home, least);
+}
+
+bool policy_charge(struct policy *policy, double seconds)
+{
+    policy->delay += seconds;
+    if (!policy->in_spell || policy->delay <= policy->allowance)
+        return true;
+    policy->spent = policy->earned + policy->delay;
+    policy_end_spell(policy);
+    return false;
+}
+
+void policy_excuse(struct policy *policy, double seconds)
+{
+    policy->delay -= seconds;
 }
 
 void policy_end_spell(struct policy *policy)

@@ -1,11 +1,14 @@
 /*
  * Decides, for --split=auto, whether a launch that is safe to split is worth splitting. All times
- * are estimates, in seconds.
+ * are in seconds.
  *
  * One launch rarely repays spreading its data. So work stays at home until the gain forgone there
  * would have paid for the move. A spell of split work then starts with an allowance, earns its
  * gains and pays for its transfers, and ends when it is broke. Each spell that ends in a loss makes
  * the next wait four times as long, so wrong guesses cost a shrinking part of the run.
+ *
+ * The clock has the last word: a spell also ends when the program has really waited longer for its
+ * launches than they were measured to take at home.
  */
 #pragma once
 
@@ -24,6 +27,7 @@ struct machine {
     struct link_speed far;  /* and a node, to or from others */
     const uint32_t *nodes;  /* by rank: the first rank of its node */
     bool takes_turns;       /* some ranks share a GPU, and do not run at once */
+    double first;           /* seconds to load a kernel on the ranks, and to map its memory */
 };
 
 /* Starts as all zeros. */
@@ -33,6 +37,7 @@ struct policy {
     bool in_spell;
     double allowance, balance; /* the spell may spend the balance, which starts as the allowance */
     double earned, spent;
+    double delay, longest; /* real time lost, and the longest launch at home */
 };
 
 /* How long the whole launch takes at home, going by peak rates. */
@@ -61,6 +66,15 @@ bool policy_accepts(struct policy *policy, double gain, double cost, double home
 
 /* Books work that was done. Returns false if that ends a spell. */
 bool policy_book(struct policy *policy, double gain, double cost);
+
+/* A launch was split that takes at most so long at home. */
+void policy_credit(struct policy *policy, double home);
+
+/* The program has really waited so long. Returns false if that ends a spell. */
+bool policy_charge(struct policy *policy, double seconds);
+
+/* The same, for what happens only once. Other ranks may take as long again. */
+void policy_excuse(struct policy *policy, double seconds);
 
 /* Says that everything is at home again. */
 void policy_end_spell(struct policy *policy);

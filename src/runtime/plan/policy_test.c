@@ -55,6 +55,30 @@ static void wrong_guesses_cost_little(void **state)
         assert_true(relative_time(100000, 10, step) < 1.07);
 }
 
+/* A spell whose launches take 1 at home. The estimates say that they gain; `real` is the truth. */
+static unsigned launches_in_spell(double real, unsigned waited_together)
+{
+    struct policy policy = {0};
+    unsigned skips = 0, count = 0;
+    assert_true(policy_accepts(&policy, 10, 10, 0, &skips));
+    while (policy.in_spell && ++count < 10000) {
+        policy_credit(&policy, 1);
+        policy_book(&policy, 0.5, 0);
+        if (count % waited_together == 0)
+            policy_charge(&policy, real * waited_together);
+    }
+    assert_int_equal(policy.losses, !policy.in_spell);
+    return count;
+}
+
+static void the_clock_ends_a_spell_that_the_estimates_would_not(void **state)
+{
+    (void)state;
+    assert_int_equal(launches_in_spell(2, 1), 31);
+    assert_int_equal(launches_in_spell(0.9, 1), 10000);
+    assert_int_equal(launches_in_spell(0.9, 48), 10000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -62,6 +86,7 @@ int main(void)
         cmocka_unit_test(a_short_run_stays_home),
         cmocka_unit_test(repeats_pay_for_spreading),
         cmocka_unit_test(wrong_guesses_cost_little),
+        cmocka_unit_test(the_clock_ends_a_spell_that_the_estimates_would_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,14 @@ static struct {
     CUmemGenericAllocationHandle memory;
 } chunks[HEAP_CHUNKS];
 
+void chunks_fit(const struct card *cards, unsigned ranks)
+{
+    uint64_t smallest = cards->total;
+    for (unsigned rank = 1; rank < ranks; rank++)
+        smallest = cards[rank].total < smallest ? cards[rank].total : smallest;
+    heap_grow_chunks(smallest);
+}
+
 uint64_t chunk_start(uint32_t chunk)
 {
     return device.heap_start + chunk * chunk_size;

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "runtime/cuda/heap.h"
+#include "runtime/transport/wireup.h"
+
+/* All ranks call this before any chunk is backed, unless memory is capped. */
+void chunks_fit(const struct card *cards, unsigned ranks);
 
 uint64_t chunk_start(uint32_t chunk);
 uint32_t chunk_of(uint64_t address);

@@ -198,7 +198,7 @@ static void promote(struct tuning *tuning)
 static void judge(struct tuning *tuning)
 {
     const struct contender *rival = &tuning->rival;
-    bool hopeless = rival->seconds > 1.5 * tuning->best.seconds;
+    bool hopeless = rival->trials > 1 && rival->seconds > 1.5 * tuning->best.seconds;
     if (!rival->trials || !tuning->best.trials ||
         (rival->trials < TRIALS_MAX && rival->trials * rival->seconds < MATCH && !hopeless))
         return;
