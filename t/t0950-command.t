@@ -82,7 +82,8 @@ test_expect_success 'bash completes commands, options and choices' '
 	offers doctor do && offers --version --v && offers --json mapa --j && offers --help info --h &&
 	offers "--split= --staged" run -n 2 --s && offers --ranks= run --split = auto --ra &&
 	offers "auto always never" run --split = && offers "auto always" run --split = a &&
-	offers "cuda cpu" run --check --device c && offers "0 1" run --check =
+	offers "cuda cpu" run --check --device c && offers "0 1" run --check = &&
+	offers --html report --ht && offers "" report --html =
 '
 
 test_expect_success 'and then the user'\''s command, whose arguments it leaves to bash' '
