@@ -29,8 +29,8 @@ uint64_t hash_bytes(const void *data, size_t size)
 static struct map_entry **find(const struct map *map, const void *key, size_t size, uint64_t hash)
 {
     struct map_entry **link = &map->buckets[hash & (map->bucket_count - 1)];
-    while (*link &&
-           ((*link)->hash != hash || (*link)->size != size || memcmp((*link)->key, key, size) != 0))
+    while (*link && ((*link)->hash != hash || (*link)->size != size ||
+                     (size && memcmp((*link)->key, key, size) != 0)))
         link = &(*link)->next;
     return link;
 }
@@ -67,7 +67,8 @@ void *map_put(struct map *map, const void *key, size_t size, void *value)
         *link = xcalloc(1, sizeof **link + size);
         (*link)->hash = hash;
         (*link)->size = size;
-        memcpy((*link)->key, key, size);
+        if (size)
+            memcpy((*link)->key, key, size);
         map->count++;
     }
     void *old = (*link)->value;

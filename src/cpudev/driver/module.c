@@ -1,5 +1,6 @@
 #include "cpudev/driver/module.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -150,8 +151,14 @@ EXPORT CUresult cuModuleLoadData(CUmodule *module, const void *image)
 EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
 {
     REQUIRE(path);
-    char *image = read_file(path, NULL);
-    CUresult result = image ? cuModuleLoadData(module, image) : CUDA_ERROR_FILE_NOT_FOUND;
+    size_t size;
+    struct error error;
+    char *image = read_file(path, &size);
+    CUresult result = image ? CUDA_ERROR_INVALID_IMAGE : CUDA_ERROR_FILE_NOT_FOUND;
+    if (image && fatbin_check_file(image, size, &error) == 0)
+        result = cuModuleLoadData(module, image);
+    else
+        log_line("the CPU device cannot load %s: %s", path, image ? error.text : strerror(errno));
     free(image);
     return result;
 }

@@ -112,6 +112,10 @@ static int analyse(struct kernel *kernel)
         return fail(kernel->error,
                     "has a loop with several entries at %s: do not jump into a loop with goto",
                     locate(kernel, LLVMGetBasicBlockTerminator(intruder)).text);
+    if (kernel->flow.span > FLOW_MAX_SPAN)
+        return fail(kernel->error,
+                    "is too large to analyse: its branches span over %d blocks in all",
+                    FLOW_MAX_SPAN);
     if (list_arguments(kernel) < 0 || expand_printf(kernel) < 0 || promote_memory(kernel) < 0)
         return -1;
     simplify_atomics(kernel);

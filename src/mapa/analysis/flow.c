@@ -56,6 +56,7 @@ static void link_block(struct flow *flow, int from)
         /* In reducible flow, back edges do not change who dominates. */
         if (to > from)
             target->dominator = flow_common_dominator(flow, target->dominator, from);
+        flow->span += from - (to > from ? target->dominator : to);
     }
 }
 
@@ -94,9 +95,9 @@ LLVMBasicBlockRef flow_build(struct flow *flow, LLVMValueRef function)
 {
     order_blocks(flow, function);
     int count = (int)flow->blocks.count;
-    for (int block = 0; block < count; block++)
+    for (int block = 0; block < count && flow->span <= FLOW_MAX_SPAN; block++)
         link_block(flow, block);
-    for (int block = 0; block < count; block++) {
+    for (int block = 0; block < count && flow->span <= FLOW_MAX_SPAN; block++) {
         bool is_header = false;
         VEC_EACH (from, flow->blocks.at[block].predecessors) {
             if (*from >= block && flow_common_dominator(flow, block, *from) != block)

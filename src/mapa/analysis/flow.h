@@ -7,6 +7,8 @@
 #include "common/alloc.h"
 #include "common/map.h"
 
+#define FLOW_MAX_SPAN 32000000
+
 struct flow_block {
     LLVMBasicBlockRef llvm;
     VEC(int) predecessors, successors; /* each once */
@@ -26,9 +28,14 @@ struct flow {
     VEC(struct flow_block) blocks;
     VEC(struct flow_loop) loops;
     struct map indices;
+    /* The blocks that lie between each edge and its target's dominator, which bounds all walks. */
+    uint64_t span;
 };
 
-/* Returns a block that jumps into the middle of a loop, or NULL if the flow is reducible. */
+/*
+ * Returns a block that jumps into the middle of a loop, or NULL if the flow is reducible. It gives
+ * up, and returns NULL too, once the span exceeds FLOW_MAX_SPAN.
+ */
 LLVMBasicBlockRef flow_build(struct flow *flow, LLVMValueRef function);
 void flow_release(struct flow *flow);
 

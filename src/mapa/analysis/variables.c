@@ -4,6 +4,7 @@
 #include "mapa/analysis/kernel.h"
 
 #define MAX_ARGUMENT_BYTES (1u << 24)
+#define MAX_VARIABLES 16384
 #define MAX_TABLE 512 /* elements of a constant whose contents bound an index */
 
 static bool starts_with(const char *text, const char *prefix)
@@ -41,6 +42,8 @@ int list_arguments(struct kernel *kernel)
         uint64_t size = constant ? variable->size : 8;
         if (offset + size > MAX_ARGUMENT_BYTES)
             return fail(kernel->error, "uses over %u bytes of constants", MAX_ARGUMENT_BYTES);
+        if (profile->variables.count == MAX_VARIABLES)
+            return fail(kernel->error, "uses over %d variables", MAX_VARIABLES);
         VEC_PUSH(profile->variables,
                  (struct profile_variable){
                      xstrdup(variable->name), constant, false, variable->size, {offset, size}});

@@ -8,13 +8,15 @@
 #include <unistd.h>
 
 #include "mapa/fatbin/container.h"
+#include "mapa/ptx/ptx.h"
 
-static int add_module(struct binary *binary, const struct packed_ptx *ptx, struct error *error)
+static int add_module(struct binary *binary, struct packed_ptx ptx, struct error *error)
 {
-    char *text = fatbin_unpack(ptx, error);
-    if (!text)
-        return -1;
-    VEC_PUSH(binary->modules, text);
+    if (ptx.plain_size > BINARY_MAX_PTX - binary->plain_size)
+        return fail(error, "it claims to hold more than %llu GiB of PTX", BINARY_MAX_PTX >> 30);
+    binary->plain_size += ptx.plain_size;
+    ptx.data = xmemdup(ptx.data, ptx.size);
+    VEC_PUSH(binary->modules, ptx);
     return 0;
 }
 
@@ -31,7 +33,7 @@ static int read_containers(const char *data, size_t size, unsigned arch, struct 
             return -1;
         if (ptx.data && parts)
             fatbin_add_part(parts, ptx);
-        else if (ptx.data && add_module(binary, &ptx, error) < 0)
+        else if (ptx.data && add_module(binary, ptx, error) < 0)
             return -1;
     }
     return 0;
@@ -43,7 +45,7 @@ static int read_relocatable(const Elf_Data *data, unsigned arch, struct binary *
     struct packed_ptx parts = {0};
     int status = read_containers(data->d_buf, data->d_size, arch, binary, &parts, error);
     if (status == 0 && parts.data)
-        status = add_module(binary, &parts, error);
+        status = add_module(binary, parts, error);
     free((void *)parts.data);
     return status;
 }
@@ -55,7 +57,8 @@ static int elf_damaged(struct error *error)
 
 static int read_sections(Elf *elf, unsigned arch, struct binary *binary, struct error *error)
 {
-    size_t names;
+    size_t names, unread = 0;
+    elf_rawfile(elf, &unread);
     if (elf_getshdrstrndx(elf, &names) < 0)
         return elf_damaged(error);
     if (!elf_nextscn(elf, NULL))
@@ -72,12 +75,31 @@ static int read_sections(Elf *elf, unsigned arch, struct binary *binary, struct 
         const Elf_Data *data = elf_rawdata(section, NULL);
         if (!data)
             return elf_damaged(error);
+        if (data->d_size > unread)
+            return fail(error, "damaged ELF file: its sections overlap");
+        unread -= data->d_size;
         if ((relocatable
                  ? read_relocatable(data, arch, binary, error)
                  : read_containers(data->d_buf, data->d_size, arch, binary, NULL, error)) < 0)
             return -1;
     }
     return 0;
+}
+
+static int read_text(const char *data, size_t size, struct binary *binary, struct error *error)
+{
+    if (size > PTX_MAX_TEXT)
+        return fail(error, "not an ELF file or a fat binary, and too long for PTX");
+    if (size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0))
+        return fail(error, "the file is in UTF-16: save it as UTF-8");
+    /* PTX that was saved from memory ends in NULs. */
+    while (size && !data[size - 1])
+        size--;
+    char *text = size ? xasprintf("%.*s", (int)size, data) : NULL;
+    bool is_ptx = text && strlen(text) == size && fatbin_is_text(text);
+    free(text);
+    return is_ptx ? add_module(binary, (struct packed_ptx){data, size, size, PTX_PLAIN}, error)
+                  : fail(error, "not an ELF file, a fat binary or PTX");
 }
 
 static int read_contents(Elf *elf, unsigned arch, struct binary *binary, struct error *error)
@@ -87,15 +109,11 @@ static int read_contents(Elf *elf, unsigned arch, struct binary *binary, struct 
         return read_sections(elf, arch, binary, error);
     size_t size = 0;
     const char *data = elf_rawfile(elf, &size);
+    if (data && size >= SELFMAG && memcmp(data, ELFMAG, SELFMAG) == 0)
+        return fail(error, "damaged ELF file: its header is cut short or of an unknown kind");
     if (data && size >= sizeof magic && memcmp(data, &magic, sizeof magic) == 0)
         return read_containers(data, size, arch, binary, NULL, error);
-    if (data && size && !memchr(data, '\0', size)) {
-        if (add_module(binary, &(struct packed_ptx){data, size, size, PTX_PLAIN}, error) < 0)
-            return -1;
-        if (fatbin_is_text(VEC_LAST(binary->modules)))
-            return 0;
-    }
-    return fail(error, "not an ELF file, a fat binary or PTX");
+    return read_text(data, data ? size : 0, binary, error);
 }
 
 static int read_file(int fd, unsigned arch, struct binary *binary, struct error *error)
@@ -103,10 +121,12 @@ static int read_file(int fd, unsigned arch, struct binary *binary, struct error 
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
         return fail(error, "not a regular file");
+    if (!status.st_size)
+        return fail(error, "the file is empty");
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (!elf)
-        return elf_damaged(error);
+        return fail(error, "damaged ELF file, perhaps cut short: %s", elf_errmsg(-1));
     int result = read_contents(elf, arch, binary, error);
     elf_end(elf);
     return result < 0 || binary->modules.count ? result : fatbin_no_ptx(arch, error);
@@ -129,7 +149,7 @@ int binary_read(const char *path, unsigned arch, struct binary *binary, struct e
 
 void binary_release(struct binary *binary)
 {
-    VEC_EACH (text, binary->modules)
-        free(*text);
+    VEC_EACH (module, binary->modules)
+        free((void *)module->data);
     VEC_FREE(binary->modules);
 }

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "common/alloc.h"
-#include "common/log.h"
+#include "mapa/fatbin/fatbin.h"
+
+#define BINARY_MAX_PTX (16ull << 30) /* bytes of all its modules, decompressed */
 
 struct binary {
-    VEC(char *) modules; /* the text of each; all that was built with -rdc=true is one */
+    VEC(struct packed_ptx) modules; /* all that was built with -rdc=true is one */
+    uint64_t plain_size;
 };
 
 /*

@@ -25,5 +25,8 @@ struct packed_ptx {
  */
 int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, struct error *error);
 
+/* Whether a file's contents, with a NUL after them, are safe to give to fatbin_find_ptx. */
+int fatbin_check_file(const void *contents, size_t size, struct error *error);
+
 /* The text, with a NUL after it, for ptx_parse(). The caller frees it. */
 char *fatbin_unpack(const struct packed_ptx *ptx, struct error *error);

@@ -112,6 +112,20 @@ static void damage_never_leads_outside(void **state)
     assert_string_equal(error.text, "damaged fat binary: its PTX cannot be decompressed");
 }
 
+static void a_module_file_is_checked_against_its_size(void **state)
+{
+    (void)state;
+    struct image image = load("many");
+    struct error error;
+    assert_int_equal(fatbin_check_file(image.bytes, image.size, &error), 0);
+    assert_int_equal(fatbin_check_file(image.bytes, image.size - 1, &error), -1);
+    assert_string_equal(error.text, "damaged fat binary: it is cut short");
+    assert_int_equal(fatbin_check_file("", 0, &error), -1);
+    assert_string_equal(error.text, "the file is empty");
+    struct fatbin_wrapper wrapper = {FATBIN_WRAPPER_MAGIC, 1};
+    assert_int_equal(fatbin_check_file(&wrapper, sizeof wrapper, &error), -1);
+}
+
 static void files_of_each_kind_are_read(void **state)
 {
     (void)state;
@@ -120,7 +134,9 @@ static void files_of_each_kind_are_read(void **state)
         struct binary binary;
         assert_int_equal(binary_read(path_of(samples[i]), 0, &binary, NULL), 0);
         assert_int_equal(binary.modules.count, 1);
-        assert_non_null(strstr(binary.modules.at[0], ".entry sample("));
+        char *text = fatbin_unpack(binary.modules.at, NULL);
+        assert_non_null(strstr(text, ".entry sample("));
+        free(text);
         binary_release(&binary);
     }
 }
@@ -150,6 +166,7 @@ int main(void)
         cmocka_unit_test(every_packing_is_read),
         cmocka_unit_test(wrappers_lead_to_their_parts),
         cmocka_unit_test(damage_never_leads_outside),
+        cmocka_unit_test(a_module_file_is_checked_against_its_size),
         cmocka_unit_test(files_of_each_kind_are_read),
         cmocka_unit_test(other_files_get_a_reason),
     };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/mark.h"
 #include "mapa/fatbin/container.h"
 
 static bool runs_on(const struct fatbin_entry *entry, unsigned arch)
@@ -68,11 +69,10 @@ int fatbin_search(const void *container, uint64_t room, unsigned arch, struct pa
 {
     struct fatbin_header header = {0};
     *ptx = (struct packed_ptx){0};
-    if (room >= sizeof header)
-        memcpy(&header, container, sizeof header);
+    memcpy(&header, container, room < sizeof header ? room : sizeof header);
     if (header.magic != FATBIN_MAGIC)
         return fail(error, "damaged fat binary: it has no header");
-    if (header.version != 1)
+    if (room >= sizeof header && header.version != 1)
         return fail(error, "fat binaries of version %u are not supported", header.version);
     if (header.header_size < sizeof header || header.header_size > room ||
         header.size > room - header.header_size)
@@ -93,6 +93,7 @@ int fatbin_no_ptx(unsigned arch, struct error *error)
 
 bool fatbin_is_text(const char *text)
 {
+    text = text_after_mark(text);
     text += strspn(text, " \t\r\n");
     return strncmp(text, "//", 2) == 0 || strncmp(text, "/*", 2) == 0 ||
            strncmp(text, ".version", 8) == 0;
@@ -105,15 +106,24 @@ static int find_in_container(const void *container, unsigned arch, struct packed
     return fatbin_search(container, PTRDIFF_MAX, arch, ptx, &size, error);
 }
 
+/* A power of two, so that many small parts take linear time. */
+static size_t room_for(size_t size)
+{
+    return size ? (size_t)2 << (63 - __builtin_clzll(size)) : 0;
+}
+
 void fatbin_add_part(struct packed_ptx *whole, struct packed_ptx part)
 {
-    size_t capacity = whole->size;
-    char *data = xgrow((void *)whole->data, &capacity, whole->size + sizeof part + part.size, 1);
+    size_t capacity = room_for(whole->size);
+    char *data =
+        xgrow((void *)whole->data, &capacity, room_for(whole->size + sizeof part + part.size), 1);
     memcpy(data + whole->size + sizeof part, part.data, part.size);
     part.data = NULL;
     memcpy(data + whole->size, &part, sizeof part);
+    /* A sum that is past the limit must not wrap around. */
+    uint64_t plain_size = part.plain_size < UINT32_MAX ? part.plain_size : UINT32_MAX;
     *whole = (struct packed_ptx){data, whole->size + sizeof part + part.size,
-                                 whole->plain_size + part.plain_size + 1, PTX_PARTS,
+                                 whole->plain_size + plain_size + 1, PTX_PARTS,
                                  part.arch > whole->arch ? part.arch : whole->arch};
 }
 
@@ -141,6 +151,18 @@ static int find_in_wrapper(const struct fatbin_wrapper *wrapper, unsigned arch,
 static bool has_magic(const void *image, uint32_t magic)
 {
     return strncmp(image, (const char *)&magic, sizeof magic) == 0;
+}
+
+int fatbin_check_file(const void *contents, size_t size, struct error *error)
+{
+    struct packed_ptx ptx;
+    uint64_t used;
+    if (!size)
+        return fail(error, "the file is empty");
+    if (has_magic(contents, FATBIN_WRAPPER_MAGIC))
+        return fail(error, "the file holds addresses in the place of a fat binary");
+    return has_magic(contents, FATBIN_MAGIC) ? fatbin_search(contents, size, 0, &ptx, &used, error)
+                                             : 0;
 }
 
 int fatbin_find_ptx(const void *image, unsigned arch, struct packed_ptx *ptx, struct error *error)

@@ -55,8 +55,10 @@ static const char *peek_name(struct parser *p)
 {
     struct token start = p->token;
     if (parser_accept(p, "(")) {
-        while (p->token.kind != TOKEN_END && !parser_accept(p, ")"))
+        while (p->token.kind != TOKEN_END && !parser_at(p, ")") && !parser_at(p, ";") &&
+               !parser_at(p, "{"))
             parser_advance(p);
+        parser_expect(p, ")");
     }
     const char *name = parser_take(p, TOKEN_WORD, "the name of a function");
     if (!p->failed)

@@ -18,6 +18,12 @@ static void put(struct initialiser *init, uint64_t offset, uint64_t value)
         parser_fail(init->p, "more than %u bytes of initial values", PTX_MAX_INITIALISER);
         return;
     }
+    /* Zeros that the text leaves out cost time here, but none of its length. */
+    init->p->gap_bytes += offset - init->bytes.count;
+    if (init->p->gap_bytes > PTX_MAX_GAPS) {
+        parser_fail(init->p, "more than %u bytes of gaps between initial values", PTX_MAX_GAPS);
+        return;
+    }
     VEC_RESERVE(init->bytes, offset + init->size);
     memset(init->bytes.at + init->bytes.count, 0, offset - init->bytes.count);
     memcpy(init->bytes.at + offset, &value, init->size);
@@ -98,6 +104,8 @@ static void parse_level(struct initialiser *init, unsigned level, uint64_t offse
             parser_expect(p, ",");
         if (!open_ended && count == shape->extents[level])
             parser_fail(p, "too many initial values");
+        else if (count * stride > PTX_MAX_VARIABLE)
+            parser_fail(p, "more than %llu bytes in a variable", PTX_MAX_VARIABLE);
         else
             parse_level(init, level + 1, offset + count * stride);
     }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/mark.h"
 #include "mapa/ptx/link.h"
 #include "mapa/ptx/parser.h"
 
@@ -51,11 +52,15 @@ static void parse_file(struct parser *p)
 static void recover(struct parser *p, const struct token *start, const char **error)
 {
     struct error first = p->error;
+    const char *fault = p->token.text;
     *error = arena_copy(&p->module->arena, first.text, strlen(first.text));
     p->failed = false;
     p->token = *start;
     parser_skip_statement(p);
     parser_accept(p, ";");
+    /* Text that the statement took in before it failed is not read again and again. */
+    if (p->token.text < fault)
+        parser_fail(p, "%s", "");
     p->error = first;
 }
 
@@ -96,19 +101,45 @@ static void parse_module(struct parser *p)
     }
 }
 
+/* A copy without a byte order mark, and with LF for each CRLF. */
+static char *plain_lines(const char *text)
+{
+    char *copy = xstrdup(text_after_mark(text)), *out = copy;
+    for (const char *in = copy; *in; in++)
+        if (in[0] != '\r' || in[1] != '\n')
+            *out++ = *in;
+    *out = '\0';
+    return copy;
+}
+
+/* The text as the parser reads it, or NULL. */
+static char *prepare_text(const char *given, struct error *error)
+{
+    char *text = strnlen(given, PTX_MAX_TEXT + 1) <= PTX_MAX_TEXT ? plain_lines(given) : NULL;
+    char *linked = text ? link_units(text) : NULL;
+    if (linked) {
+        free(text);
+        text = linked;
+    }
+    if (!text || strlen(text) > PTX_MAX_TEXT)
+        fail(error, "the PTX is longer than %u bytes", PTX_MAX_TEXT);
+    else if (strchr(text, '\r') && !strchr(text, '\n')) /* its first comment would hide the rest */
+        fail(error, "the PTX has lines that end in CR alone: use LF or CRLF");
+    else
+        return text;
+    free(text);
+    return NULL;
+}
+
 struct ptx_module *ptx_parse(const char *text, struct error *error)
 {
-    char *linked = strnlen(text, PTX_MAX_TEXT + 1) <= PTX_MAX_TEXT ? link_units(text) : NULL;
-    size_t size = strnlen(linked ? linked : text, PTX_MAX_TEXT + 1);
-    if (size > PTX_MAX_TEXT) {
-        free(linked);
-        fail(error, "the PTX is longer than %u bytes", PTX_MAX_TEXT);
+    char *prepared = prepare_text(text, error);
+    if (!prepared)
         return NULL;
-    }
     struct module *module = xcalloc(1, sizeof *module);
     struct ptx_module *public = &module->public;
-    public->text = arena_copy(&module->arena, linked ? linked : text, size);
-    free(linked);
+    public->text = arena_copy(&module->arena, prepared, strlen(prepared));
+    free(prepared);
     struct parser p = {.module = module, .token = {.text = public->text, .line = 1}};
     parse_module(&p);
     public->variables = ARENA_COPY_VEC(&module->arena, p.variables);

@@ -42,7 +42,7 @@ struct parser {
     VEC(struct symbol *) symbols;         /* of the open scopes, oldest first */
     VEC(struct ptx_operand *) undeclared; /* names that may turn out to be labels */
     struct ptx_function *function;        /* the one being parsed, or NULL */
-    uint64_t initialised_bytes;
+    uint64_t initialised_bytes, gap_bytes;
 
     VEC(const struct ptx_variable *) variables;
     VEC(const struct ptx_function *) functions;

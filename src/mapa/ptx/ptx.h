@@ -11,6 +11,7 @@
 #define PTX_MAX_NESTING 64                 /* of scopes, operands and initialisers */
 #define PTX_MAX_VARIABLE (1ull << 40)      /* bytes of one variable */
 #define PTX_MAX_INITIALISER (1u << 30)     /* initialised bytes of one module */
+#define PTX_MAX_GAPS (1u << 26)            /* those of them that lie between the values given */
 #define PTX_MAX_PARAMETER_BYTES (1u << 20) /* of one function */
 
 /* State spaces. The numbers are also the address spaces of lifted IR. */

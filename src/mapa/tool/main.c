@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -71,10 +70,12 @@ static void list_kernel(const struct ptx_module *module, const char *symbol)
 }
 
 /* Without `kernels` to add them to, it prints them. */
-static void report_module(const char *path, const char *text, json_t *kernels)
+static void report_module(const char *path, const struct packed_ptx *packed, json_t *kernels)
 {
     struct error error;
-    struct ptx_module *module = ptx_parse(text, &error);
+    char *text = fatbin_unpack(packed, &error);
+    struct ptx_module *module = text ? ptx_parse(text, &error) : NULL;
+    free(text);
     if (!module)
         log_fatal("%s: %s", path, error.text);
     for (size_t i = 0; i < module->function_count; i++) {
@@ -93,14 +94,11 @@ static void report(const char *path, bool as_json)
 {
     struct error error;
     struct binary binary = {0};
-    struct stat file;
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size == 0)
-        log_fatal("%s: the file is empty", path);
     if (binary_read(path, 0, &binary, &error) < 0)
         log_fatal("%s", error.text);
     json_t *kernels = as_json ? json_array() : NULL;
-    VEC_EACH (text, binary.modules)
-        report_module(path, *text, kernels);
+    VEC_EACH (module, binary.modules)
+        report_module(path, module, kernels);
     binary_release(&binary);
 
     if (as_json)

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "common/alloc.h"
+#include "common/mark.h"
 #include "plugins/shared/lists.h"
 
 #define BLANKS " \t\r\n\f\v"
@@ -176,9 +177,7 @@ static char *next_line(char **text, int *lines_read)
 
 static int read_text(struct config *config, char *text, const char *path, struct error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    text += text_after_mark(text) - text;
     for (int lines_read = 0; text;) {
         int number = lines_read + 1;
         if (read_pairs(config, next_line(&text, &lines_read), error) < 0)

@@ -65,10 +65,11 @@ static CUresult load(struct call *call, bool in_context, enum source source)
     image->handle = *ARG(call, 1, void **);
     image->is_module = in_context;
     const void *given = ARG(call, 2, const void *);
-    char *contents = source == IN_FILE && client.splits ? read_file(given, NULL) : NULL;
+    size_t size = 0;
+    char *contents = source == IN_FILE && client.splits ? read_file(given, &size) : NULL;
     if (source == PRESERVED)
         image->preserved = given;
-    else if (source == IN_FILE && !contents)
+    else if (source == IN_FILE && (!contents || fatbin_check_file(contents, size, NULL) < 0))
         image->problem = xstrdup("its file cannot be read");
     else if (client.splits)
         find_ptx(image, contents ? contents : given);
