@@ -18,6 +18,18 @@ static inline struct region region_span(uint64_t start, uint64_t length)
     return (struct region){start, length, 0, 1};
 }
 
+/* Whether it is as described above. */
+static inline bool region_is_valid(struct region region)
+{
+    uint64_t room = UINT64_MAX - region.start;
+    if (!region.length || region.length > room || !region.count)
+        return false;
+    if (region.count == 1)
+        return !region.stride;
+    return region.stride > region.length &&
+           region.count - 1 <= (room - region.length) / region.stride;
+}
+
 /* Rows that touch or overlap become one. */
 static inline struct region region_rows(uint64_t start, uint64_t length, uint64_t stride,
                                         uint64_t count)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/channel/protocol.h"
+
 static struct profile_variable *variables_of(struct signature *signature)
 {
     return (struct profile_variable *)(signature + 1);
@@ -54,11 +56,6 @@ struct signature *signature_pack(const struct signature *parts)
     return relocate(signature);
 }
 
-struct signature *signature_unpack(const void *packed, size_t size)
-{
-    return relocate(xmemdup(packed, size));
-}
-
 static size_t end_of(struct profile_parameter parameter)
 {
     return (size_t)parameter.offset + parameter.size;
@@ -75,4 +72,53 @@ size_t signature_argument_bytes(const struct signature *signature)
     size_t count = signature->variable_count;
     return count ? end_of(signature->variables[count - 1].slot)
                  : signature_parameter_bytes(signature);
+}
+
+/* Moves `end` past a run of argument bytes, which must not begin before it. */
+static bool follows(size_t *end, struct profile_parameter run)
+{
+    bool in_order = run.offset >= *end;
+    *end = end_of(run);
+    return in_order && *end <= PAYLOAD_MAX;
+}
+
+static bool lists_fit(struct signature *signature, size_t size)
+{
+    if (size < sizeof *signature || signature->size != size || signature->variable_count > size ||
+        signature->parameter_count > size || signature->steering_count > size)
+        return false;
+    size_t used =
+        sizeof *signature + signature->variable_count * sizeof *signature->variables +
+        (signature->parameter_count + signature->steering_count) * sizeof *signature->parameters;
+    for (size_t i = 0; i < signature->variable_count && used <= size; i++)
+        used += strnlen((char *)signature + used, size - used) + 1;
+    return used == size;
+}
+
+static bool runs_are_in_order(struct signature *signature)
+{
+    size_t end = 0, steering_end = 0;
+    bool ordered = true;
+    for (size_t i = 0; i < signature->parameter_count; i++)
+        ordered &= follows(&end, parameters_of(signature)[i]);
+    for (size_t i = 0; i < signature->variable_count; i++)
+        ordered &= follows(&end, variables_of(signature)[i].slot);
+    for (size_t i = 0; i < signature->steering_count; i++)
+        ordered &= follows(&steering_end, steering_of(signature)[i]);
+    return ordered && steering_end <= end;
+}
+
+bool signature_is_whole(const void *packed, size_t size)
+{
+    struct signature *signature = xmemdup(packed, size);
+    bool whole = lists_fit(signature, size) && runs_are_in_order(signature);
+    free(signature);
+    return whole;
+}
+
+struct signature *signature_unpack(const void *packed, size_t size)
+{
+    if (!signature_is_whole(packed, size))
+        log_fatal("a kernel's signature arrived damaged");
+    return relocate(xmemdup(packed, size));
 }

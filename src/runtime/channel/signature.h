@@ -18,6 +18,9 @@ struct signature {
 struct signature *signature_pack(const struct signature *parts);
 struct signature *signature_unpack(const void *packed, size_t size);
 
+/* If not, signature_unpack ends the process. */
+bool signature_is_whole(const void *packed, size_t size);
+
 /* The bytes of a launch's arguments that are the kernel's parameters, and all of them. */
 size_t signature_parameter_bytes(const struct signature *signature);
 size_t signature_argument_bytes(const struct signature *signature);

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "runtime/channel/channel.h"
+#include "runtime/channel/request.h"
 #include "runtime/cuda/heap.h"
 #include "runtime/daemon/backing.h"
 #include "runtime/daemon/faults.h"
@@ -199,6 +200,8 @@ static int serve(struct request *request, const char *payload, size_t size, int 
     struct kernel *kernel = kernels_get(request->kernel);
     switch (request->type) {
     case REQUEST_KERNEL:
+        if (kernels_get(KERNELS_MAX - 1))
+            return -1;
         kernels_add(payload);
         return 0;
     case REQUEST_REASON:
@@ -243,7 +246,7 @@ void session_serve(bool ended)
     payload[size] = '\0';
     bool needed = !ended || request.type == REQUEST_KERNEL || request.type == REQUEST_REASON;
     double start = clock_seconds();
-    if (needed && serve(&request, payload, size, fd) < 0) {
+    if (needed && (!request_is_sound(&request) || serve(&request, payload, size, fd) < 0)) {
         log_line("the program sent a request that makes no sense (type %d)", request.type);
         session_end();
     }

@@ -23,8 +23,27 @@ void command_encode(const struct command *command, byte_list *message)
         append(message, command->parts[part].data, command->parts[part].size);
 }
 
+bool command_is_whole(const byte_list *message)
+{
+    struct command command;
+    size_t at = padded(sizeof command);
+    if (message->count < at)
+        return false;
+    memcpy(&command, message->at, sizeof command);
+    for (int part = 0; part < PARTS; part++) {
+        size_t size = command.parts[part].size, left = message->count - at;
+        bool is_text = part == PART_SYMBOL || part == PART_PTX;
+        if (size > left || padded(size) > left || (is_text && size && message->at[at + size - 1]))
+            return false;
+        at += padded(size);
+    }
+    return at == message->count && command.step < STEPS && command.kernel <= NO_KERNEL;
+}
+
 struct command command_decode(const byte_list *message)
 {
+    if (!command_is_whole(message))
+        log_fatal("a command from rank 0 arrived damaged");
     struct command command;
     memcpy(&command, message->at, sizeof command);
     const char *at = message->at + padded(sizeof command);

@@ -71,5 +71,8 @@ struct command {
 
 void command_encode(const struct command *command, byte_list *message);
 
-/* The command's parts point into the message. */
+/* Whether its parts fill it exactly, its texts end, and its numbers are in range. */
+bool command_is_whole(const byte_list *message);
+
+/* The command's parts point into the message. One that is not whole ends the process. */
 struct command command_decode(const byte_list *message);

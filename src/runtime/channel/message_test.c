@@ -1,0 +1,103 @@
+/* Damaged messages are recognised. */
+#include "common/unit.h"
+
+#include <math.h>
+
+#include "runtime/channel/request.h"
+#include "runtime/channel/signature.h"
+#include "runtime/rank/command.h"
+
+static bool packs_whole(struct signature parts)
+{
+    struct signature *signature = signature_pack(&parts);
+    bool whole = signature_is_whole(signature, signature->size);
+    free(signature);
+    return whole;
+}
+
+static void signatures_must_be_whole(void **state)
+{
+    (void)state;
+    struct profile_parameter parameters[] = {{0, 8}, {8, 4}}, steering = {8, 16};
+    struct profile_variable variable = {"table", .slot = {16, 8}};
+    struct signature parts = {0, parameters, &variable, &steering, 2, 1, 1};
+    struct signature *signature = signature_pack(&parts);
+    size_t size = signature->size;
+    for (signature->size = 0; signature->size <= size; signature->size++)
+        assert_int_equal(signature_is_whole(signature, signature->size), signature->size == size);
+    signature->size = size;
+    signature->parameter_count += (size_t)1 << 61; /* its bytes wrap around */
+    assert_false(signature_is_whole(signature, size));
+    free(signature);
+
+    steering.size++;
+    assert_false(packs_whole(parts));
+    steering.size--;
+    parameters[0].size++;
+    assert_false(packs_whole(parts));
+    parameters[0].size--;
+    variable.slot.size = PAYLOAD_MAX;
+    assert_false(packs_whole(parts));
+}
+
+static bool encodes_whole(struct command command)
+{
+    byte_list message = {0};
+    command_encode(&command, &message);
+    bool whole = command_is_whole(&message);
+    VEC_FREE(message);
+    return whole;
+}
+
+static void commands_must_be_whole(void **state)
+{
+    (void)state;
+    struct command command = {COMMAND_PREPARE,
+                              .parts = {[PART_SYMBOL] = {"k", 2}, [PART_ARGS] = {"123456789", 9}}};
+    byte_list message = {0};
+    command_encode(&command, &message);
+    assert_memory_equal(command_decode(&message).parts[PART_ARGS].data, "123456789", 9);
+    for (byte_list cut = message; cut.count-- > 0;)
+        assert_false(command_is_whole(&cut));
+    ((struct command *)message.at)->parts[PART_BOXES].size = SIZE_MAX; /* is padded to 0 */
+    assert_false(command_is_whole(&message));
+    VEC_FREE(message);
+
+    assert_false(encodes_whole((struct command){COMMAND_REPEAT, .step = STEPS}));
+    assert_false(encodes_whole((struct command){COMMAND_PREPARE, .parts[PART_PTX] = {"ab", 2}}));
+}
+
+static void requests_must_be_sound(void **state)
+{
+    (void)state;
+    static const struct request sound[] = {
+        {REQUEST_COPY},
+        {REQUEST_COPY, .region = {4096, 8, 16, 4}, .source = {8192, 32, 0, 1}},
+        {REQUEST_PREFETCH, .region = {4096, 0, 0, 1}},
+        {REQUEST_LAUNCH, .launch = {{INT32_MAX, 65535, 65535}, {16, 1, 64}}},
+        {REQUEST_DESCRIBE}, /* the driver has yet to judge its launch */
+    };
+    static const struct request unsound[] = {
+        {REQUEST_COPY, .region = {4096, 8, 0, 4}},
+        {REQUEST_COPY, .source = {4096, 8, 1ull << 62, 5}},
+        {REQUEST_OVERWRITTEN, .region = {4096, UINT64_MAX, 0, 1}},
+        {REQUEST_LAUNCH, .launch = {{2, 0, 1}, {1, 1, 1}}},
+        {REQUEST_LAUNCH, .launch = {{2, 65536, 1}, {1, 1, 1}}},
+        {REQUEST_LAUNCH, .launch = {{2, 1, 1}, {33, 32, 1}}},
+        {REQUEST_LAUNCH, .launch = {{2, 1, 1}, {1, 1, 1}}, .seconds = NAN},
+    };
+    for (size_t i = 0; i < COUNT_OF(sound); i++)
+        assert_true(request_is_sound(&sound[i]));
+    for (size_t i = 0; i < COUNT_OF(unsound); i++)
+        assert_false(request_is_sound(&unsound[i]));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(signatures_must_be_whole),
+        cmocka_unit_test(commands_must_be_whole),
+        cmocka_unit_test(requests_must_be_sound),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
