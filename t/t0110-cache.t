@@ -6,7 +6,7 @@ test_description='Jobs keep their analyses in a cache'
 # shellcheck source=t/lib/runtime.sh
 . "$RHAC_TEST_SRCDIR/t/lib/runtime.sh"
 
-triad=2f5bf349d71145db
+digest=0002e7d51aed7cb1
 entries=$HOME/.cache/rhac/analyses
 
 # replace_tool [COMMAND]: makes rhac-mapa a script that counts its runs.
@@ -35,9 +35,9 @@ test_expect_success 'set up a copy of RHAC' '
 '
 
 test_expect_success 'the second job analyses nothing, and splits the same' '
-	: >runs && gives $triad 2 triad && kernels=$(jq ".kernels | length" report.json) &&
+	: >runs && gives $digest 2 jacobi && kernels=$(jq ".kernels | length" report.json) &&
 	test "$(wc -l <runs)" = $kernels &&
-	analyses 0 gives $triad 3 triad && all_split &&
+	analyses 0 gives $digest 3 jacobi && all_split &&
 	test "$(stat -c %a "$entries")" = 700
 '
 
@@ -49,38 +49,38 @@ test_expect_success 'other kernels have their own entries, which keep reasons to
 
 test_expect_success 'a damaged entry is made anew' '
 	sed -i "s/st\.global/ld.global/; s/\"bytes\":4/\"bytes\":1/" "$entries"/* &&
-	analyses $kernels gives $triad 2 triad && all_split &&
-	analyses 0 gives $triad 2 triad
+	analyses $kernels gives $digest 2 jacobi && all_split &&
+	analyses 0 gives $digest 2 jacobi
 '
 
 test_expect_success 'another rhac-mapa analyses anew' '
 	replace_tool "# rebuilt" &&
-	analyses $kernels gives $triad 2 triad
+	analyses $kernels gives $digest 2 jacobi
 '
 
 test_expect_success 'a crash of rhac-mapa is not remembered' '
 	replace_tool "test -e \"$PWD/healthy\" || kill -KILL \$\$" &&
-	passes 2 triad && reports ".kernels | all(.reason == \"rhac-mapa failed on it\")" &&
+	passes 2 jacobi && reports ".kernels | all(.reason == \"rhac-mapa failed on it\")" &&
 	touch healthy &&
-	gives $triad 2 triad && all_split
+	gives $digest 2 jacobi && all_split
 '
 
 test_expect_success 'two jobs fill a chosen cache at once' '
-	{ rhac run -n 2 --split=always --cache=chosen triad >other & } &&
-	gives $triad 2 --cache=chosen triad && wait $! && grep $triad other &&
+	{ rhac run -n 2 --split=always --cache=chosen jacobi >other & } &&
+	gives $digest 2 --cache=chosen jacobi && wait $! && grep $digest other &&
 	test "$(find chosen/$(id -u)/analyses -type f | wc -l)" = $kernels &&
-	analyses 0 gives $triad 2 --cache=chosen triad
+	analyses 0 gives $digest 2 --cache=chosen jacobi
 '
 
 test_expect_success 'a cache that others may write is not used, and the job says so' '
 	chmod 777 chosen/$(id -u) &&
-	analyses $kernels passes 2 --cache=chosen triad && all_split &&
+	analyses $kernels passes 2 --cache=chosen jacobi && all_split &&
 	grep "^rhac: not using the cache .*chosen" err
 '
 
 test_expect_success 'a default cache that cannot be made goes unmentioned' '
 	touch file &&
-	XDG_CACHE_HOME=$PWD/file analyses $kernels gives $triad 2 triad && all_split
+	XDG_CACHE_HOME=$PWD/file analyses $kernels gives $digest 2 jacobi && all_split
 '
 
 test_done

@@ -10,7 +10,7 @@ mkdir driver && ln -s "$RHAC_TEST_LIBDIR/cpudev.so" driver/libcuda.so.1
 cudart=$(echo "$RHAC_TEST_LIBDIR"/libcudart.so.??)
 
 on_cpu() {
-	timeout 120 env LD_LIBRARY_PATH="$PWD/driver" LD_PRELOAD="$cudart" "$@" >out 2>err
+	timeout 120 env LD_LIBRARY_PATH="$PWD/driver" LD_PRELOAD="$SANITIZER_RUNTIME $cudart" "$@" >out 2>err
 }
 
 # passes PROGRAM [ARGUMENT]: the program checks itself.

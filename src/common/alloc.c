@@ -4,6 +4,20 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef RHAC_ASAN
+/*
+ * Jobs may clear the environment, and RHAC's libraries load into programs that were built without
+ * the sanitizer, whose leaks are not RHAC's. Fibers would each get a fake stack.
+ */
+#include <sanitizer/asan_interface.h>
+
+EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0:detect_leaks=0:detect_stack_use_after_return=0:"
+           "allocator_may_return_null=1";
+}
+#endif
+
 static void *checked(void *memory)
 {
     if (!memory)

@@ -11,6 +11,10 @@ unset RHAC_SPLIT RHAC_REPORT RHAC_CHECK RHAC_CACHE RHAC_NETWORK RHAC_EXACT_SUMS 
 unset XDG_CACHE_HOME
 export RHAC_DEVICE=cpu PATH=$RHAC_TEST_BINDIR:$RHAC_TEST_PROGRAMS:$PATH
 
+# nvcc crashes if a sanitizer is preloaded into it.
+nvcc_alone() { LD_PRELOAD='' "$REAL_NVCC" "$@"; }
+[ -z "$SANITIZER_RUNTIME" ] || REAL_NVCC=$NVCC NVCC=nvcc_alone
+
 SHARNESS_TEST_SRCDIR=$RHAC_TEST_SRCDIR/t
 export SHARNESS_TEST_SRCDIR
 # Sharness makes its scratch folder in the current one.

@@ -33,18 +33,77 @@ enum { FRAME_WORDS = 20, RESUME_WORD = 11 };
 #error "the CPU device runs on x86-64 and AArch64"
 #endif
 
-__asm__(".pushsection .text\n"
-        ".balign 16\n"
-        ".globl fiber_switch\n"
-        ".hidden fiber_switch\n"
-        ".type fiber_switch, %function\n"
-        "fiber_switch:\n" SWITCH_CODE ".size fiber_switch, . - fiber_switch\n"
-        ".popsection");
+#define SWITCH_FUNCTION(name)                                                                     \
+    __asm__(".pushsection .text\n"                                                                \
+            ".balign 16\n"                                                                        \
+            ".globl " name "\n"                                                                   \
+            ".hidden " name "\n"                                                                  \
+            ".type " name ", %function\n" name ":\n" SWITCH_CODE ".size " name ", . - " name "\n" \
+            ".popsection")
 
-void fiber_prepare(struct fiber *fiber, char *top, void (*entry)(void))
+static void lay_frame(struct fiber *fiber, char *top, void (*entry)(void))
 {
     void (**frame)(void) = (void (**)(void))top - FRAME_WORDS;
     memset(frame, 0, FRAME_WORDS * sizeof *frame);
     frame[RESUME_WORD] = entry;
     fiber->stack_pointer = frame;
 }
+
+#if defined(__SANITIZE_ADDRESS__) || defined(RHAC_ASAN)
+
+#include <sanitizer/asan_interface.h>
+
+SWITCH_FUNCTION("fiber_swap");
+void fiber_swap(struct fiber *from, const struct fiber *to);
+
+static struct fiber *left;
+static const struct fiber *entered;
+
+static void arrive(void *fake_stack)
+{
+    __sanitizer_finish_switch_fiber(fake_stack, &left->stack, &left->stack_size);
+}
+
+static void begin(void)
+{
+    arrive(NULL);
+    entered->entry();
+}
+
+void fiber_switch(struct fiber *from, const struct fiber *to)
+{
+    void *fake_stack;
+    left = from;
+    entered = to;
+    __sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_size);
+    fiber_swap(from, to);
+    arrive(fake_stack);
+}
+
+void fiber_prepare(struct fiber *fiber, char *stack, size_t size, void (*entry)(void))
+{
+    *fiber = (struct fiber){NULL, stack, size, entry};
+    lay_frame(fiber, stack + size, begin);
+}
+
+void fiber_abandon(struct fiber *fiber)
+{
+    const char *top = (const char *)fiber->stack + fiber->stack_size;
+    ASAN_UNPOISON_MEMORY_REGION(fiber->stack_pointer, top - (char *)fiber->stack_pointer);
+}
+
+#else
+
+SWITCH_FUNCTION("fiber_switch");
+
+void fiber_prepare(struct fiber *fiber, char *stack, size_t size, void (*entry)(void))
+{
+    lay_frame(fiber, stack + size, entry);
+}
+
+void fiber_abandon(struct fiber *fiber)
+{
+    (void)fiber;
+}
+
+#endif

@@ -182,10 +182,12 @@ static void run_threads(void (*entry)(void))
         memcpy(thread->tid, tid, sizeof tid);
         thread->stack_floor = stack + HOST_CALL_STACK + machine.run->kernel->frame_bytes;
         thread->locals.count = thread->polls = 0;
-        fiber_prepare(&thread->fiber, stack + stacks.each, entry);
+        fiber_prepare(&thread->fiber, stack, stacks.each, entry);
         machine_wake(thread);
     }
     switch_from(&scheduler);
+    for (uint32_t i = 0; i < thread_count; i++)
+        fiber_abandon(&threads[i].fiber);
 }
 
 static void be_every_thread(void)

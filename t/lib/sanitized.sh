@@ -1,0 +1,29 @@
+#!/bin/bash
+# sanitized.sh RUNTIME TEST...: runs a test of a build with sanitizers, and fails it if any process
+# made a report, whatever became of that process's status and output.
+runtime=$1
+shift
+
+# Tests also run programs as other users.
+reports=$(mktemp -d)
+trap 'rm -rf "$reports"' EXIT
+chmod 1777 "$reports"
+
+export ASAN_OPTIONS=log_path=$reports/report:detect_stack_use_after_return=0:allocator_may_return_null=1
+export UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1
+export TSAN_OPTIONS=log_path=$reports/report:${TSAN_OPTIONS:-}
+if [[ $1 = *.t ]]; then
+	# ASan watches the heap of CUDA programs and of Slurm only if it is loaded first. Their leaks
+	# are not RHAC's, and some tests crash them on purpose.
+	ASAN_OPTIONS+=:verify_asan_link_order=0:detect_leaks=0:handle_segv=0 LD_PRELOAD=$runtime "$@"
+else
+	ASAN_OPTIONS+=:detect_leaks=1 "$@"
+fi
+status=$?
+
+if [ -n "$(ls -A "$reports")" ]; then
+	tail -v -n 80 "$reports"/* | sed 's/^/# /'
+	echo 'Bail out! a sanitizer made a report'
+	exit 1
+fi
+exit $status
