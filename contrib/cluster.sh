@@ -7,6 +7,9 @@
 #   cluster.sh run COMMAND...       on the login node, e.g.  cluster.sh run srun --rhac=8 ./app
 #   cluster.sh on NODE COMMAND...   on a compute node, outside any job
 #   cluster.sh restart NODE         kill that node's slurmd and start another
+#   cluster.sh crash NODE           kill all that runs on that node
+#   cluster.sh link NODE down|up    with MODE=netns: cut or mend that node's link,
+#   cluster.sh link NODE part NODE  or drop only what it sends to another
 #   cluster.sh stop
 #
 # DIR          the state folder; keep it short, since it holds sockets
@@ -351,18 +354,23 @@ no_jobs() {
 	[ -z "$(client squeue -h -a)" ]
 }
 
-# Ends whatever is still on the host that a holder keeps, and then the holder.
-empty_host() {
-	local holder process
-	holder=/proc/$(pid_of "$1")
+# signal_host SIGNAL HOLDER: to whatever else is on the host that the holder keeps.
+signal_host() {
+	local holder process found=()
+	holder=/proc/$(pid_of "$2")
 	# A holder that has not unshared yet is on our own host.
-	if ! gone "$1" && [ ! "$holder/ns/uts" -ef /proc/self/ns/uts ]; then
+	if ! gone "$2" && [ ! "$holder/ns/uts" -ef /proc/self/ns/uts ]; then
 		for process in /proc/[0-9]*; do
 			if [ "$process" != "$holder" ] && [ "$process/ns/uts" -ef "$holder/ns/uts" ]; then
-				kill -KILL "${process#/proc/}" 2>/dev/null || true
+				found+=("${process#/proc/}")
 			fi
 		done
+		kill "-$1" "${found[@]}" 2>/dev/null || true
 	fi
+}
+
+empty_host() {
+	signal_host KILL "$1"
 	signal KILL "$1"
 }
 
@@ -376,7 +384,8 @@ remove_cgroups() {
 stop() {
 	local name names
 	mapfile -t names < <(ls "$DIR/run")
-	if [ -f "$DIR/run/slurmctld" ] && ! gone slurmctld && ! no_jobs; then
+	# A job cannot finish on a node that has failed.
+	if [ -f "$DIR/run/slurmctld" ] && [ ! -e "$DIR/failed" ] && ! gone slurmctld && ! no_jobs; then
 		client squeue -h -a -o %F | sort -u | client xargs -r scancel || true
 		await no_jobs || echo "cluster.sh: some jobs did not end by themselves" >&2
 	fi
@@ -401,12 +410,37 @@ run_on() {
 }
 
 restart() {
-	[[ $1 = n[0-9]* && -f $DIR/run/$1 ]] || die "there is no node $1"
+	require_node "$1"
 	signal KILL "$1"
 	await gone "$1"
 	: >"$DIR/log/$1.out"
 	start_slurmd "$1"
 	await grep -q 'slurmd started' "$DIR/log/$1.out" || die "slurmd did not start: see $DIR/log"
+}
+
+require_node() {
+	[[ $1 = n[0-9]* && -f $DIR/run/$1 ]] || die "there is no node $1"
+}
+
+# All stop first, so that none sees another die.
+crash() {
+	require_node "$1"
+	[ "$MODE" != none ] || die "crash needs namespaces, and MODE is none"
+	: >"$DIR/failed"
+	signal_host STOP "$1.ns"
+	signal_host KILL "$1.ns"
+}
+
+link() {
+	require_node "$1"
+	[ "$MODE" = netns ] || die "link needs MODE=netns"
+	: >"$DIR/failed"
+	entry_to "$1"
+	case $2:$# in
+	down:2 | up:2) entry_to ctl && "${ENTER[@]}" ip link set "v${1#n}" "$2" ;;
+	part:3) require_node "$3" && "${ENTER[@]}" ip route add blackhole "$(address "${3#n}")" ;;
+	*) die "usage: cluster.sh link NODE down | up | part NODE" ;;
+	esac
 }
 
 attach() {
@@ -420,8 +454,11 @@ start:1) start ;;
 _boot:1) attach; boot ;;
 stop:1) [ ! -d "$DIR/run" ] || { attach; stop; } ;;
 restart:2) attach; restart "$2" ;;
+crash:2) attach; crash "$2" ;;
+link:[34]) attach; link "${@:2}" ;;
 run:1 | on:[12]) die "name a command to run" ;;
 run:*) attach; run_on ctl "${@:2}" ;;
 on:*) attach; run_on "${@:2}" ;;
-*) die "usage: cluster.sh start | run COMMAND... | on NODE COMMAND... | restart NODE | stop" ;;
+*) die "usage: cluster.sh start | run COMMAND... | on NODE COMMAND... | restart NODE |
+	crash NODE | link NODE CHANGE | stop" ;;
 esac

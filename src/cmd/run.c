@@ -12,8 +12,10 @@
 #include "common/alloc.h"
 #include "common/paths.h"
 #include "runtime/channel/protocol.h"
+#include "runtime/job/family.h"
 #include "runtime/job/job.h"
 #include "runtime/job/options.h"
+#include "runtime/job/roll.h"
 
 static const char usage[] = "usage: rhac run -n N [OPTION...] -- COMMAND...\n"
                             "Runs a single-GPU CUDA program on N GPUs of this machine.\n";
@@ -64,11 +66,15 @@ int run_main(int argc, char **argv)
     if (getenv(JOB_DRIVER))
         log_fatal("this is already an RHAC job, and jobs cannot be nested");
 
-    struct job job = {job_socket_name(), options.command, RHAC_BINDIR};
-    job.daemons = fork();
-    if (job.daemons < 0)
+    struct job job = {job_socket_name(), options.command, RHAC_BINDIR, options.settings.report};
+    family_found();
+    roll_open(job.socket_name, options.settings.timeout, false, NULL);
+    for (unsigned rank = 0; rank < options.ranks; rank++)
+        roll_expect(rank, watch_node());
+    job.launcher = fork();
+    if (job.launcher < 0)
         log_fatal("cannot start mpirun: %s", strerror(errno));
-    if (job.daemons == 0)
+    if (job.launcher == 0)
         become_mpirun(&options, job.socket_name);
     return job_supervise(&job);
 }

@@ -45,11 +45,24 @@ void log_line(const char *format, ...)
     va_end(args);
 }
 
+static void (*take_fatal)(const char *text);
+
+void log_divert_fatal(void (*take)(const char *text))
+{
+    take_fatal = take;
+}
+
 void log_fatal(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    write_line(format, args);
+    if (take_fatal) {
+        struct error error;
+        vsnprintf(error.text, sizeof error.text, format, args);
+        take_fatal(error.text);
+    } else {
+        write_line(format, args);
+    }
     va_end(args);
     _exit(1);
 }

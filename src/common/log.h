@@ -16,3 +16,6 @@ void log_line(const char *format, ...) PRINTF_LIKE(1);
 
 /* Writes such a line and ends the process with status 1. */
 _Noreturn void log_fatal(const char *format, ...) PRINTF_LIKE(1);
+
+/* From now on log_fatal gives its text to this function, and writes nothing. */
+void log_divert_fatal(void (*take)(const char *text));

@@ -27,6 +27,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                         "use at most SIZE (as in 512M or 8G) of each GPU's memory for data"},
     [SETTING_ALL_SMS] = {"all-sms", "RHAC_ALL_SMS", NULL,
                          "tell the program that its GPU has the multiprocessors of all"},
+    [SETTING_TIMEOUT] = {"timeout", "RHAC_TIMEOUT", "SECONDS",
+                         "end the job when a rank has not answered for so long (120; or never)"},
 };
 
 /* The position of `value` in a list such as "a|b|c", or -1. */
@@ -53,6 +55,20 @@ static int parse_size(const char *text, uint64_t *bytes, const char *origin, str
         return fail(error, "%s is '%s', but must be a size from %dM to %dT", origin, text,
                     LEAST_MIB, MOST_MIB >> 20);
     *bytes = (uint64_t)mib << 20;
+    return 0;
+}
+
+static int parse_timeout(const char *text, int *seconds, const char *origin, struct error *error)
+{
+    enum { MOST_SECONDS = 1000000 };
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (strcasecmp(text, "never") == 0)
+        number = TIMEOUT_NEVER;
+    else if (choose("|s", end + strspn(end, " ")) < 0 || number < 1 || number > MOST_SECONDS)
+        return fail(error, "%s is '%s', but must be whole seconds from 1 to %d, or never", origin,
+                    text, MOST_SECONDS);
+    *seconds = (int)number;
     return 0;
 }
 
@@ -106,6 +122,8 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
     case SETTING_ALL_SMS:
         settings->all_sms = choice % 2;
         break;
+    case SETTING_TIMEOUT:
+        return parse_timeout(value, &settings->timeout, origin, error);
     case SETTING_COUNT:
         break;
     }

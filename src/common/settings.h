@@ -9,6 +9,7 @@
 enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_CPU };
 enum split_choice { SPLIT_AUTO, SPLIT_ALWAYS, SPLIT_NEVER };
 enum tune_choice { TUNE_AUTO, TUNE_ALWAYS, TUNE_NEVER };
+enum { TIMEOUT_DEFAULT = 120, TIMEOUT_NEVER = -1 };
 
 /* All zeros is the default. The strings belong to whoever gave them. */
 struct settings {
@@ -21,6 +22,7 @@ struct settings {
     const char *network;
     bool exact_sums, staged, cuda_mpi, all_sms;
     uint64_t memory; /* a cap on each rank's heap, in bytes */
+    int timeout;     /* seconds of silence that end the job */
 };
 
 enum setting_id {
@@ -36,6 +38,7 @@ enum setting_id {
     SETTING_TUNE,
     SETTING_MEMORY,
     SETTING_ALL_SMS,
+    SETTING_TIMEOUT,
     SETTING_COUNT
 };
 

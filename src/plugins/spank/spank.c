@@ -5,6 +5,7 @@
 #include "common/alloc.h"
 #include "plugins/shared/slurm_private.h"
 #include "plugins/spank/flags.h"
+#include "plugins/spank/hangup.h"
 #include "plugins/spank/node.h"
 #include "plugins/spank/submit.h"
 
@@ -34,6 +35,12 @@ EXPORT int slurm_spank_init_post_opt(spank_t spank, int count UNUSED, char **arg
     return 0;
 }
 
+EXPORT int slurm_spank_local_user_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
+{
+    hangup_listen(spank);
+    return 0;
+}
+
 EXPORT int slurm_spank_task_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
     node_begin_task(spank);
@@ -50,6 +57,7 @@ EXPORT int slurm_spank_task_post_fork(spank_t spank UNUSED, int count UNUSED,
 
 EXPORT int slurm_spank_exit(spank_t spank UNUSED, int count UNUSED, char **arguments UNUSED)
 {
+    hangup_stop();
     node_release();
     flags_clear();
     return 0;

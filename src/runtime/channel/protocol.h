@@ -28,7 +28,8 @@ struct welcome {
     char version[32];
     bool busy; /* another program is attached */
     bool cpu_device;
-    bool splits; /* false if every launch of this program stays home */
+    bool under_mps; /* on some rank */
+    bool splits;    /* false if every launch of this program stays home */
     uint32_t arch;
     uint32_t processors; /* to report in the place of the device's own, or 0 */
     uint64_t heap_start, chunk_size;

@@ -56,8 +56,11 @@ void *client_driver(void)
     return driver_loaded ? cuda.library : NULL;
 }
 
+/* If a rank has failed, the supervisor says which, and kills this process meanwhile. */
 static _Noreturn void lost(void)
 {
+    for (unsigned seconds = 2; seconds;)
+        seconds = sleep(seconds);
     log_fatal("%s lost the connection to the job's daemons", program_invocation_short_name);
 }
 

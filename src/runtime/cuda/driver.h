@@ -23,6 +23,7 @@
     X(cuDevicePrimaryCtxGetState)                  \
     X(cuDevicePrimaryCtxRelease)                   \
     X(cuDevicePrimaryCtxRetain)                    \
+    X(cuDriverGetVersion)                          \
     X(cuEventCreate)                               \
     X(cuEventDestroy)                              \
     X(cuEventElapsedTime)                          \

@@ -1,7 +1,6 @@
 #include "runtime/daemon/daemon.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -15,13 +14,9 @@
 #include "runtime/rank/neighbours.h"
 #include "runtime/transport/network.h"
 
-/* Signals, standard input and standard output are the command's. */
+/* Standard input and standard output are the command's. */
 static void withdraw(void)
 {
-    sigset_t signals = job_signals();
-    for (int number = 1; number < NSIG; number++)
-        if (sigismember(&signals, number))
-            signal(number, SIG_IGN);
     int nothing = open("/dev/null", O_RDONLY);
     dup2(nothing, STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -59,7 +54,7 @@ static int lead(const struct settings *settings, const struct card *cards, const
     return status < 0 ? -1 : report_finish(transport_ranks(), cards->cpu_device, error);
 }
 
-int daemon_run(const struct settings *settings, const char *socket_name, int module)
+int daemon_run(const struct settings *settings, const struct duty *duty)
 {
     withdraw();
     struct card own = {0};
@@ -67,6 +62,8 @@ int daemon_run(const struct settings *settings, const char *socket_name, int mod
     transport_start(network);
     free(network);
     wireup_start();
+    if (duty->under_slurm)
+        wireup_invite(duty->invitation);
     if (!own.problem.text[0])
         get_ready(settings, &own);
     struct card *cards = wireup_exchange(&own);
@@ -82,7 +79,7 @@ int daemon_run(const struct settings *settings, const char *socket_name, int mod
             chunks_fit(cards, transport_ranks());
         neighbours_meet(cards);
         if (home)
-            status = lead(settings, cards, socket_name, module, &error);
+            status = lead(settings, cards, duty->socket_name, duty->module, &error);
         else
             executor_follow();
     }

@@ -3,19 +3,22 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "driver/rhac.h"
 #include "runtime/channel/protocol.h"
 #include "runtime/daemon/daemon.h"
+#include "runtime/job/dial.h"
+#include "runtime/job/family.h"
+#include "runtime/job/guard.h"
 #include "runtime/job/job.h"
 #include "runtime/job/options.h"
+#include "runtime/job/roll.h"
+#include "runtime/transport/wireup.h"
 
 static const char usage[] = "usage: rhacd [OPTION...] -- COMMAND...\n"
                             "One rank of an RHAC job. srun --rhac and rhac run start it.\n";
@@ -44,32 +47,91 @@ static int claim_module(void)
     return (int)fd;
 }
 
-static int serve(const struct options *options, const char *socket_name, int module)
+static int serve(const struct options *options, struct duty duty)
 {
     /* Open MPI 5 does not start without it, and --export=NONE leaves none. */
     if (!getenv("HOME")) {
         const struct passwd *user = getpwuid(getuid());
         setenv("HOME", user ? user->pw_dir : "/", 1);
     }
-    return daemon_run(&options->settings, socket_name, module);
+    return daemon_run(&options->settings, &duty);
 }
 
-/* Under Slurm the task of rank 0 supervises the command, and its daemon is a child. */
+static void abort_step(void)
+{
+    dial_srun();
+    wireup_abort();
+}
+
+static bool slurm_says(const char *variable, const char *value)
+{
+    const char *text = getenv(variable);
+    return text && strcmp(text, value) == 0;
+}
+
+/* Under Slurm the task of rank 0 supervises the command, and guards its daemon itself. */
 static int supervise(const struct options *options, int module)
 {
-    struct job job = {job_socket_name(), options->command, RHAC_LIBEXECDIR, .under_slurm = true};
-    job.daemons = fork();
-    if (job.daemons < 0)
-        log_fatal("cannot start rank 0: %s", strerror(errno));
-    if (job.daemons == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        exit(serve(options, job.socket_name, module));
+    const struct settings *settings = &options->settings;
+    struct ward ward;
+    struct job job = {job_socket_name(), options->command, RHAC_LIBEXECDIR,
+                      settings->report,  .ward = &ward,    abort_step};
+    family_found();
+    struct invitation invitation =
+        roll_open(job.socket_name, settings->timeout, !slurm_says("SLURM_STEP_NUM_NODES", "1"),
+                  settings->network);
+    roll_expect(0, watch_node());
+    if (ward_start(&ward, 0, true)) {
+        roll_disown();
+        exit(serve(options, (struct duty){job.socket_name, module, true, &invitation}));
     }
     if (module >= 0)
         close(module);
     unsetenv(JOB_MODULE_FD);
-    prctl(PR_SET_NAME, "rhac");
     return job_supervise(&job);
+}
+
+/* The deputy is on another node than the supervisor, if there is one. */
+static bool is_deputy(unsigned rank)
+{
+    if (slurm_says("SLURM_STEP_NUM_NODES", "1"))
+        return rank == 1;
+    return slurm_says("SLURM_NODEID", "1") && slurm_says("SLURM_LOCALID", "0");
+}
+
+/* The first name of a list such as "gpu[03-05,9],login". */
+static const char *first_node(void)
+{
+    static char name[NODE_NAME_SIZE];
+    const char *list = getenv("SLURM_STEP_NODELIST");
+    size_t length = 0;
+    for (; list && *list && *list != ',' && length < sizeof name - 1; list++) {
+        if (*list != '[') {
+            name[length++] = *list;
+            continue;
+        }
+        while (list[1] >= '0' && list[1] <= '9' && length < sizeof name - 1)
+            name[length++] = *++list;
+        if (!(list = strchr(list, ']')))
+            break;
+    }
+    return length ? name : "the first node";
+}
+
+static int guard_daemon(const struct options *options, unsigned rank, int module)
+{
+    bool under_slurm = options->command[0];
+    struct guard guard = {.rank = rank,
+                          options->settings.timeout,
+                          under_slurm ? NULL : getenv(JOB_SOCKET),
+                          first_node(),
+                          under_slurm ? is_deputy(rank) : rank == 0,
+                          under_slurm ? abort_step : NULL};
+    if (ward_start(&guard.ward, rank, under_slurm))
+        return serve(options, (struct duty){guard.socket_name, module, under_slurm});
+    if (module >= 0)
+        close(module);
+    guard_run(&guard);
 }
 
 int main(int argc, char **argv)
@@ -83,5 +145,5 @@ int main(int argc, char **argv)
     int module = claim_module();
     if (options.command[0] && strcmp(rank, "0") == 0)
         return supervise(&options, module);
-    return serve(&options, socket_name, module);
+    return guard_daemon(&options, strtoul(rank, NULL, 10), module);
 }

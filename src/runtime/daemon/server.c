@@ -8,6 +8,7 @@
 #include "runtime/daemon/coordinator.h"
 #include "runtime/daemon/faults.h"
 #include "runtime/daemon/session.h"
+#include "runtime/job/ward.h"
 #include "runtime/transport/backoff.h"
 
 /* The supervisor connects as soon as it can, unless it was killed. */
@@ -47,6 +48,8 @@ static void serve(int listener, int supervisor)
         await(watched);
         /* The last words of a program that has ended come before the next program or the end. */
         bool ended = watched[PROGRAM].revents & POLLHUP;
+        if (!ended && watched[SUPERVISOR].revents & POLLHUP)
+            ward_kill_program();
         if (!ended && watched[SUPERVISOR].revents)
             return;
         if (!ended && watched[LISTENER].revents) {

@@ -14,6 +14,7 @@
 #include "runtime/daemon/launches.h"
 #include "runtime/daemon/memory.h"
 #include "runtime/daemon/offers.h"
+#include "runtime/job/ward.h"
 #include "runtime/rank/device.h"
 
 static void welcome(int channel, int board)
@@ -27,6 +28,8 @@ static void welcome(int channel, int board)
                               .chunk_size = chunk_size};
     for (unsigned rank = 0; rank < coordinator.ranks && welcome.splits; rank++)
         welcome.processors += coordinator.settings.all_sms ? coordinator.cards[rank].processors : 0;
+    for (unsigned rank = 0; rank < coordinator.ranks && !welcome.cpu_device; rank++)
+        welcome.under_mps |= coordinator.cards[rank].concurrent;
     memcpy(welcome.uuid.bytes, coordinator.cards->uuid, sizeof welcome.uuid.bytes);
     channel_send(channel, &welcome, sizeof welcome, device.driver_path,
                  strlen(device.driver_path) + 1, board);
@@ -51,6 +54,7 @@ void session_greet(int channel)
         log_fatal("cannot share memory with the program: %s", strerror(errno));
     coordinator.board->recorded = coordinator.settings.report != NULL;
     coordinator.program = channel;
+    ward_serves(channel);
     welcome(channel, board);
     close(board);
 }
@@ -69,6 +73,7 @@ void session_end(void)
         return;
     close(coordinator.program);
     coordinator.program = -1;
+    ward_serves(-1);
     reset();
     faults_forget();
     host_stop_paging();

@@ -7,6 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/paths.h"
+#include "runtime/job/dial.h"
 
 /* The command is no rank, and must not find the ranks' PMIx server if it uses MPI itself. */
 static void hide_mpi(void)
@@ -44,7 +45,7 @@ static void show_one_gpu(void)
 }
 
 pid_t command_start(const struct job *job, const struct welcome *welcome, const char *driver,
-                    const sigset_t *mask)
+                    const struct heritage *heritage)
 {
     pid_t pid = fork();
     if (pid < 0)
@@ -54,6 +55,7 @@ pid_t command_start(const struct job *job, const struct welcome *welcome, const 
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     hide_mpi();
+    unsetenv(JOB_SRUN);
     setenv(JOB_SOCKET, job->socket_name, 1);
     setenv(JOB_DRIVER, driver, 1);
     preload(job, "libcuda.so.1");
@@ -61,7 +63,8 @@ pid_t command_start(const struct job *job, const struct welcome *welcome, const 
         preload(job, RHAC_CUDART);
     else
         show_one_gpu();
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    setrlimit(RLIMIT_NOFILE, &heritage->files);
+    sigprocmask(SIG_SETMASK, &heritage->mask, NULL);
     execvp(job->command[0], job->command);
     log_line("cannot run %s: %s", job->command[0], strerror(errno));
     _exit(errno == ENOENT ? 127 : 126);

@@ -4,6 +4,6 @@
 #include "runtime/channel/protocol.h"
 #include "runtime/job/job.h"
 
-/* The command gets the signal mask `mask`. If it cannot be run, it exits as a shell would. */
+/* If the command cannot be run, it exits as a shell would. */
 pid_t command_start(const struct job *job, const struct welcome *welcome, const char *driver,
-                    const sigset_t *mask);
+                    const struct heritage *heritage);

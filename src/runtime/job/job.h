@@ -1,9 +1,15 @@
-/* The supervisor: it waits for the daemons, runs the user's command once, and ends as that did. */
+/*
+ * The supervisor: it waits for the daemons, runs the user's command once, and ends as that did. If
+ * a rank fails, it says so and ends the job.
+ */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+
+#include "runtime/job/ward.h"
 
 /* From the SPANK plugin to rhacd: the number of an open descriptor of the kernel module. */
 #define JOB_MODULE_FD "RHAC_JOB_MODULE_FD"
@@ -15,8 +21,17 @@ struct job {
     const char *socket_name;
     char **command;
     const char *own_dir; /* where the calling program was configured to be */
-    pid_t daemons;       /* a child: rank 0's daemon, or the launcher of all ranks */
-    bool under_slurm;
+    const char *report;  /* the setting */
+    pid_t launcher;      /* without Slurm: the child that starts all ranks */
+    /* Under Slurm: rank 0's daemon, and a way to have Slurm give up on nodes that do not answer. */
+    struct ward *ward;
+    void (*abort_step)(void);
+};
+
+/* What the supervisor changes for itself, and the command gets as it was. */
+struct heritage {
+    sigset_t mask;
+    struct rlimit files;
 };
 
 /* A name that no other job has. */
@@ -25,5 +40,11 @@ char *job_socket_name(void);
 /* The signals that are meant for the command. */
 sigset_t job_signals(void);
 
-/* Returns the exit status, or dies of the signal that killed the command. */
+/* Blocks those and SIGCHLD, and returns a descriptor that gives them. `original` may be NULL. */
+int job_catch_signals(sigset_t *original);
+
+/*
+ * The family must be founded and the roll open before the launcher or the daemon is started.
+ * Returns the exit status, or dies of the signal that killed the command.
+ */
 int job_supervise(const struct job *job);

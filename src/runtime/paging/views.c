@@ -141,6 +141,7 @@ static void *obey(void *argument)
     TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1));
     if (fds[0].revents == POLLIN)
         return NULL;
+    sleep(1); /* the supervisor says which rank has failed, and ends the program meanwhile */
     end_program("rhac: the program touched managed memory, but rhacd is gone\n");
 }
 

@@ -29,13 +29,26 @@ struct device device;
 static CUevent marks[MARKS];
 static uint32_t reserved;
 
+static int check_version(bool has_all_calls, struct error *error)
+{
+    int version = 0, needed = CUDA_VERSION / 1000;
+    if (cuda.cuDriverGetVersion)
+        cuda.cuDriverGetVersion(&version);
+    if (version && version / 1000 < needed)
+        fail(error, "the GPU driver is too old: it supports CUDA %d.%d", version / 1000,
+             version % 1000 / 10);
+    else if (has_all_calls)
+        return 0;
+    return fail(error, "%s; install NVIDIA's driver for CUDA %d.0 or later", error->text, needed);
+}
+
 static int load_driver(enum device_choice choice, bool *cpu_device, struct error *error)
 {
     if (choice != DEVICE_CPU) {
         int status = driver_open("libcuda.so.1", error);
         bool absent = !cuda.library || (status == 0 && cuda.cuInit(0) == CUDA_ERROR_STUB_LIBRARY);
         if (!absent)
-            return status;
+            return check_version(status == 0, error);
         if (choice == DEVICE_CUDA)
             return fail(error, "there is no GPU driver (libcuda.so.1): install one, or use the "
                                "CPU device");
@@ -47,7 +60,58 @@ static int load_driver(enum device_choice choice, bool *cpu_device, struct error
     return status;
 }
 
-static int pick_device(unsigned local_rank, struct error *error)
+static int explain(CUresult result, struct error *error)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (result == CUDA_ERROR_NO_DEVICE && visible)
+        return fail(error,
+                    "the driver finds no GPU with CUDA_VISIBLE_DEVICES='%.200s': name one that "
+                    "nvidia-smi lists, or use the CPU device",
+                    visible);
+    if (result == CUDA_ERROR_NO_DEVICE)
+        return fail(error, "the driver finds no GPU: check the node with nvidia-smi, or use "
+                           "another node or the CPU device");
+    if (result == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)
+        return fail(error, "libcuda.so.1 and NVIDIA's kernel module are of different versions: "
+                           "reboot the node, or install one version of both");
+    return fail(error, "cannot use a GPU: %s; check the node with nvidia-smi",
+                driver_error(result));
+}
+
+/* Ranks take the GPUs in turn, but must not make up for one that Slurm gave and the driver lacks.
+ */
+static int check_count(unsigned local_rank, int count, struct error *error)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    int given = 1;
+    for (const char *c = visible; c && *c; c++)
+        given += *c == ',';
+    if (!getenv("SLURM_STEP_GPUS") || local_rank < (unsigned)count || given <= count)
+        return 0;
+    return fail(error,
+                "Slurm gave the step %d GPUs here, but the driver finds %d: check the node with "
+                "nvidia-smi, or leave it out with --exclude",
+                given, count);
+}
+
+/* `result` is that of making a context. */
+static int check_mode(CUresult result, struct error *error)
+{
+    int mode = driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+    const char *remedy = "set the default compute mode (nvidia-smi -c DEFAULT)";
+    if (mode == CU_COMPUTEMODE_PROHIBITED)
+        return fail(error, "its GPU's compute mode is 'prohibited': %s", remedy);
+    bool exclusive = mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS &&
+                     !driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    if (exclusive && (transport_rank() == 0 || result != CUDA_SUCCESS))
+        return fail(error, "its GPU is in exclusive-process mode, but %s: %s, or use MPS",
+                    transport_rank() == 0 ? "the program and RHAC both need it"
+                                          : "another process has it",
+                    remedy);
+    return result == CUDA_SUCCESS ? 0 : explain(result, error);
+}
+
+static int pick_device(unsigned local_rank, bool cpu_device, struct error *error)
 {
     int count = 0;
     CUresult result = cuda.cuInit(0);
@@ -56,17 +120,11 @@ static int pick_device(unsigned local_rank, struct error *error)
     if (result == CUDA_SUCCESS)
         result =
             count ? cuda.cuDeviceGet(&device.id, (int)local_rank % count) : CUDA_ERROR_NO_DEVICE;
-    if (result == CUDA_SUCCESS)
-        result = device_start();
     if (result != CUDA_SUCCESS)
-        return fail(error, "cannot use a GPU: %s", driver_error(result));
-    if (transport_rank() == 0 &&
-        driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) ==
-            CU_COMPUTEMODE_EXCLUSIVE_PROCESS &&
-        !driver_attribute(device.id, CU_DEVICE_ATTRIBUTE_MPS_ENABLED))
-        return fail(error, "its GPU is in exclusive-process mode, but the program and RHAC both "
-                           "need it: use the default compute mode, or MPS");
-    return 0;
+        return explain(result, error);
+    if (!cpu_device && check_count(local_rank, count, error) < 0)
+        return -1;
+    return check_mode(device_start(), error);
 }
 
 static void describe(struct card *card)
@@ -100,7 +158,7 @@ void device_open(const struct settings *settings, unsigned local_rank, struct ca
     if (load_driver(settings->device, &card->cpu_device, &card->problem) < 0)
         return;
     card->problem.text[0] = '\0';
-    if (pick_device(local_rank, &card->problem) < 0)
+    if (pick_device(local_rank, card->cpu_device, &card->problem) < 0)
         return;
     Dl_info info;
     dladdr(*(void **)&cuda.cuInit, &info);

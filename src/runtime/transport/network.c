@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <string.h>
 
 #include "common/alloc.h"
@@ -20,13 +21,41 @@ static bool in_subnet(const struct sockaddr *address, const char *subnet)
              (32 - bits));
 }
 
+static bool matches(const struct ifaddrs *interface, const char *entry)
+{
+    return interface->ifa_addr && interface->ifa_addr->sa_family != AF_PACKET &&
+           (strcmp(interface->ifa_name, entry) == 0 || in_subnet(interface->ifa_addr, entry));
+}
+
 static bool is_here(const struct ifaddrs *interfaces, const char *entry)
 {
     for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
-        if (at->ifa_addr && at->ifa_addr->sa_family != AF_PACKET &&
-            (strcmp(at->ifa_name, entry) == 0 || in_subnet(at->ifa_addr, entry)))
+        if (matches(at, entry))
             return true;
     return false;
+}
+
+static bool is_listed(const struct ifaddrs *interface, const char *list)
+{
+    bool listed = false;
+    char *entries = xstrdup(list), *rest;
+    for (char *entry = strtok_r(entries, ", ", &rest); entry; entry = strtok_r(NULL, ", ", &rest))
+        listed |= matches(interface, entry);
+    free(entries);
+    return listed;
+}
+
+size_t network_addresses(const char *list, struct sockaddr_in *addresses, size_t most)
+{
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    size_t count = 0;
+    for (const struct ifaddrs *at = interfaces; at && count < most; at = at->ifa_next)
+        if (at->ifa_addr && at->ifa_addr->sa_family == AF_INET && at->ifa_flags & IFF_UP &&
+            (list ? is_listed(at, list) : !(at->ifa_flags & IFF_LOOPBACK)))
+            memcpy(&addresses[count++], at->ifa_addr, sizeof *addresses);
+    freeifaddrs(interfaces);
+    return count;
 }
 
 char *network_select(const char *list, struct error *error)

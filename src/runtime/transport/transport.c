@@ -20,6 +20,16 @@ _Static_assert(sizeof(MPI_Request) == sizeof(void *), "Open MPI's requests are p
 static int own_rank, rank_count;
 static void (*on_progress)(void);
 
+/* MPI's own handler would have the launcher kill the job before anybody has said why. */
+static void on_error(MPI_Comm *comm, int *code, ...)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length;
+    (void)comm;
+    MPI_Error_string(*code, text, &length);
+    log_fatal("MPI: %s", text);
+}
+
 void transport_start(const char *network)
 {
     if (network)
@@ -27,6 +37,10 @@ void transport_start(const char *network)
     /* The CUDA driver has threads of its own, but only this one calls MPI. */
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(on_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
     MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &rank_count);
 }

@@ -1,10 +1,12 @@
 #include "runtime/transport/wireup.h"
 
 #include <pmix.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/job/ward.h"
 #include "runtime/transport/transport.h"
 
 /* Its size is the same in every release, so that a rank of another version can be named. */
@@ -15,15 +17,16 @@ union envelope {
 
 _Static_assert(sizeof(union envelope) == 2048, "a card must fit its envelope");
 
-static const pmix_key_t local_rank_key = PMIX_LOCAL_RANK;
+enum { ABORT_SECONDS = 3 };
+
+static const pmix_key_t local_rank_key = PMIX_LOCAL_RANK, node_key = PMIX_HOSTNAME;
 
 static pmix_proc_t self;
 
 static void require(pmix_status_t status, const char *what)
 {
     if (status != PMIX_SUCCESS)
-        log_fatal("rank %u: PMIx could not %s: %s", transport_rank(), what,
-                  PMIx_Error_string(status));
+        log_fatal("PMIx could not %s: %s", what, PMIx_Error_string(status));
 }
 
 void wireup_start(void)
@@ -43,6 +46,51 @@ unsigned wireup_local_rank(void)
     unsigned rank = value->data.uint16;
     PMIX_VALUE_RELEASE(value);
     return rank;
+}
+
+void wireup_abort(void)
+{
+    /* The server may wait for a node that cannot be reached. */
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    alarm(ABORT_SECONDS);
+    if (PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS)
+        PMIx_Abort(1, "a rank has failed", NULL, 0);
+}
+
+static void tell_nodes(void)
+{
+    for (pmix_proc_t other = self; other.rank < transport_ranks(); other.rank++) {
+        struct note note = {NOTE_NODE, other.rank};
+        pmix_value_t *value;
+        require(PMIx_Get(&other, node_key, NULL, 0, &value), "name a rank's node");
+        snprintf(note.text, NODE_NAME_SIZE, "%s", value->data.string);
+        PMIX_VALUE_RELEASE(value);
+        ward_tell(note);
+    }
+}
+
+/* Whatever its size, another version's invitation is received, and left for wireup_agree. */
+void wireup_invite(const struct invitation *invitation)
+{
+    byte_list bytes = {0};
+    if (invitation) {
+        tell_nodes();
+        bytes = (byte_list){xmemdup(invitation, sizeof *invitation), sizeof *invitation};
+    }
+    transport_broadcast(&bytes);
+    if (!invitation && bytes.count == sizeof *invitation &&
+        strcmp(bytes.at, PACKAGE_VERSION) == 0) {
+        struct note note = {NOTE_INVITATION};
+        memcpy(&note.invitation, bytes.at, bytes.count);
+        ward_tell(note);
+    }
+    if (transport_ranks() > 1)
+        ward_is_watched();
+    VEC_FREE(bytes);
 }
 
 /*
@@ -78,8 +126,10 @@ int wireup_agree(const struct card *cards, unsigned ranks, unsigned *heap_choice
         if (card->problem.text[0])
             return fail(error, "rank %u on %s: %s", rank, card->node, card->problem.text);
         if (card->cpu_device != cards->cpu_device)
-            return fail(error, "%s has no GPU driver, but %s has one: use nodes of one kind",
-                        (card->cpu_device ? card : cards)->node,
+            return fail(error,
+                        "rank %u on %s has no GPU driver, but %s has one: install it, or use nodes "
+                        "of one kind",
+                        card->cpu_device ? rank : 0, (card->cpu_device ? card : cards)->node,
                         (card->cpu_device ? cards : card)->node);
         choices &= card->heap_choices;
         if (!choices)

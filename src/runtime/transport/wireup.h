@@ -6,8 +6,9 @@
 #include <stdint.h>
 
 #include "common/log.h"
+#include "runtime/job/watch.h"
 
-/* What each rank publishes. `version` stays first in every release. */
+/* What each rank publishes. `version` and `node` stay first in every release. */
 struct card {
     char version[32];
     char node[64];
@@ -24,6 +25,12 @@ struct card {
 
 void wireup_start(void);
 void wireup_stop(void);
+
+/* Passes rank 0's invitation to the guards of the others, which give NULL. */
+void wireup_invite(const struct invitation *invitation);
+
+/* For a guard whose daemon has ended: has the launcher kill the job, the caller included. */
+void wireup_abort(void);
 
 /* This rank's number among those on its node. */
 unsigned wireup_local_rank(void);

@@ -1,0 +1,119 @@
+#include "plugins/spank/hangup.h"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "plugins/shared/policy.h"
+#include "plugins/shared/variables.h"
+#include "plugins/spank/flags.h"
+#include "runtime/job/dial.h"
+#include "runtime/transport/network.h"
+
+/* For the step's last output, and for srun to end by itself if it can. */
+enum { PATIENCE_SECONDS = 2 };
+
+static struct {
+    char secret[SRUN_SECRET_LENGTH + 1];
+    struct pollfd sockets[WATCH_ADDRESSES];
+    size_t count;
+    pthread_t thread;
+    bool running;
+} hangup;
+
+static bool brings_secret(int fd)
+{
+    char shown[sizeof hangup.secret];
+    return recv(fd, shown, sizeof shown, MSG_DONTWAIT) == SRUN_SECRET_LENGTH &&
+           secrets_match(shown, hangup.secret, SRUN_SECRET_LENGTH);
+}
+
+/* When srun is gone, its own helper process cancels the step, and a job that srun made. */
+static void *await_secret(void *unused)
+{
+    for (;;) {
+        poll(hangup.sockets, hangup.count, -1);
+        for (size_t i = 0; i < hangup.count; i++)
+            if (brings_secret(hangup.sockets[i].fd)) {
+                sleep(PATIENCE_SECONDS);
+                pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+                exit(1);
+            }
+    }
+    return unused;
+}
+
+static size_t find_addresses(struct sockaddr_in addresses[WATCH_ADDRESSES])
+{
+    struct config config = {0};
+    struct error error;
+    const char *network = flags.values[SETTING_NETWORK];
+    if (!network)
+        network = getenv(setting_table[SETTING_NETWORK].variable);
+    size_t count = 0;
+    if (policy_load(&config, &error) == 0)
+        count = network_addresses(network && *network ? network : config.defaults[SETTING_NETWORK],
+                                  addresses, WATCH_ADDRESSES);
+    config_clear(&config);
+    return count;
+}
+
+/* Appends " ADDRESS:PORT" to `text`. */
+static void open_socket(struct sockaddr_in address, char *text)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    socklen_t size = sizeof address;
+    if (fd < 0)
+        return;
+    if (bind(fd, (struct sockaddr *)&address, size) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) < 0) {
+        close(fd);
+        return;
+    }
+    hangup.sockets[hangup.count++] = (struct pollfd){fd, POLLIN};
+    sprintf(text + strlen(text), " %s:%u", inet_ntoa(address.sin_addr), ntohs(address.sin_port));
+}
+
+void hangup_listen(spank_t spank)
+{
+    uint32_t nodes;
+    unsigned long long random[2];
+    unsetenv(JOB_SRUN);
+    if (hangup.running || !getenv(VARIABLE_STEP) ||
+        spank_get_item(spank, S_JOB_NNODES, &nodes) != ESPANK_SUCCESS || nodes < 2 ||
+        getrandom(random, sizeof random, 0) != sizeof random)
+        return;
+    snprintf(hangup.secret, sizeof hangup.secret, "%016llx%016llx", random[0], random[1]);
+
+    char text[sizeof hangup.secret + WATCH_ADDRESSES * sizeof " 255.255.255.255:65535"];
+    struct sockaddr_in addresses[WATCH_ADDRESSES];
+    memcpy(text, hangup.secret, sizeof hangup.secret);
+    for (size_t i = 0, count = find_addresses(addresses); i < count; i++)
+        open_socket(addresses[i], text);
+
+    sigset_t all, saved;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    hangup.running = hangup.count && pthread_create(&hangup.thread, NULL, await_secret, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (hangup.running)
+        setenv(JOB_SRUN, text, 1);
+}
+
+/* Slurm unloads the plugin next. */
+void hangup_stop(void)
+{
+    if (hangup.running && !pthread_equal(hangup.thread, pthread_self())) {
+        pthread_cancel(hangup.thread);
+        pthread_join(hangup.thread, NULL);
+    }
+    hangup.running = false;
+    while (hangup.count)
+        close(hangup.sockets[--hangup.count].fd);
+}

@@ -1,0 +1,112 @@
+#include "runtime/job/dial.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "runtime/channel/channel.h"
+#include "runtime/transport/network.h"
+
+struct invitation dial_invitation(const char *socket_name)
+{
+    struct invitation invitation = {PACKAGE_VERSION};
+    snprintf(invitation.node, sizeof invitation.node, "%s", watch_node());
+    snprintf(invitation.socket, sizeof invitation.socket, "%s-watch", socket_name);
+    return invitation;
+}
+
+static int open_socket(void)
+{
+    return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+void dial_listen(struct invitation *invitation, const char *network, int listeners[WATCH_ADDRESSES])
+{
+    if (getrandom(invitation->secret, sizeof invitation->secret, 0) != sizeof invitation->secret)
+        log_fatal("cannot get random bytes: %s", strerror(errno));
+    struct sockaddr_in found[WATCH_ADDRESSES];
+    size_t count = network_addresses(network, found, WATCH_ADDRESSES);
+    for (size_t i = 0; i < count; i++) {
+        struct sockaddr *address = (struct sockaddr *)&found[i];
+        socklen_t size = sizeof found[i];
+        int fd = listeners[i] = open_socket();
+        if (fd < 0 || bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+            getsockname(fd, address, &size) < 0)
+            log_fatal("rank 0 on %s cannot listen for the other nodes: %s", watch_node(),
+                      strerror(errno));
+        invitation->addresses[invitation->address_count++] = found[i];
+    }
+}
+
+int dial_locally(const struct invitation *invitation)
+{
+    return channel_connect(invitation->socket);
+}
+
+/* An address that both nodes have, such as that of docker0, does not lead to the other. */
+static bool is_own(struct sockaddr_in address)
+{
+    struct sockaddr_in own[4 * WATCH_ADDRESSES];
+    for (size_t i = network_addresses(NULL, own, COUNT_OF(own)); i-- > 0;)
+        if (own[i].sin_addr.s_addr == address.sin_addr.s_addr)
+            return true;
+    return false;
+}
+
+static void hang_up(struct pollfd *attempt)
+{
+    if (attempt->fd >= 0)
+        close(attempt->fd);
+    *attempt = (struct pollfd){-1};
+}
+
+void dial_start(const struct invitation *invitation, struct pollfd attempts[WATCH_ADDRESSES])
+{
+    for (size_t i = 0; i < invitation->address_count && i < WATCH_ADDRESSES; i++) {
+        const struct sockaddr_in *address = &invitation->addresses[i];
+        if (attempts[i].fd >= 0 || is_own(*address))
+            continue;
+        int fd = open_socket();
+        attempts[i] = (struct pollfd){fd, POLLOUT};
+        if (fd >= 0 && connect(fd, (const struct sockaddr *)address, sizeof *address) < 0 &&
+            errno != EINPROGRESS)
+            hang_up(&attempts[i]);
+    }
+}
+
+int dial_finish(struct pollfd attempts[WATCH_ADDRESSES])
+{
+    int fd = -1;
+    for (size_t i = 0; i < WATCH_ADDRESSES && fd < 0; i++)
+        if (attempts[i].revents == POLLOUT) {
+            fd = attempts[i].fd;
+            attempts[i].fd = -1;
+        }
+    for (size_t i = 0; i < WATCH_ADDRESSES; i++)
+        if (fd >= 0 || attempts[i].revents)
+            hang_up(&attempts[i]);
+    return fd;
+}
+
+void dial_srun(void)
+{
+    enum { COPIES = 3 };
+    const char *text = getenv(JOB_SRUN);
+    int fd = text ? socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+    if (fd < 0)
+        return;
+    char *copy = xstrdup(text), *rest = copy, *secret = strsep(&rest, " ");
+    while (rest) {
+        char *port = strsep(&rest, " "), *host = strsep(&port, ":");
+        struct sockaddr_in address = {AF_INET, htons(port ? strtoul(port, NULL, 10) : 0)};
+        for (int i = 0; i < COPIES && inet_pton(AF_INET, host, &address.sin_addr) == 1; i++)
+            sendto(fd, secret, strlen(secret), MSG_DONTWAIT, (struct sockaddr *)&address,
+                   sizeof address);
+    }
+    free(copy);
+    close(fd);
+}

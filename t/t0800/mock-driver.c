@@ -1,0 +1,130 @@
+/*
+ * A libcuda.so.1 that is the CPU device, but for the quirks that MOCK lists. A quirk is written as
+ * NAME for all ranks, or as NAME@RANK. The user's program, which is no rank, has none.
+ */
+#include <cuda.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define QUOTE(name) #name
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, QUOTE(name)))
+
+static bool has(const char *quirk)
+{
+    const char *rank = getenv("PMIX_RANK"), *mock = getenv("MOCK");
+    char list[256], all[64], one[64];
+    if (!rank || !mock)
+        return false;
+    snprintf(list, sizeof list, " %s ", mock);
+    snprintf(all, sizeof all, " %s ", quirk);
+    snprintf(one, sizeof one, " %s@%s ", quirk, rank);
+    return strstr(list, all) || strstr(list, one);
+}
+
+/* Leaves the file NAME.RANK, for the test to wait for. */
+static void mark(const char *name)
+{
+    char path[64];
+    if (!getenv("PMIX_RANK"))
+        return;
+    snprintf(path, sizeof path, "%s.%s", name, getenv("PMIX_RANK"));
+    close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
+}
+
+CUresult cuInit(unsigned flags)
+{
+    if (has("crashing"))
+        raise(SIGKILL);
+    if (has("stalling")) {
+        mark("stalled");
+        sleep(600);
+    }
+    if (has("stub"))
+        return CUDA_ERROR_STUB_LIBRARY;
+    if (has("mismatched"))
+        return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+    return has("no-gpu") ? CUDA_ERROR_NO_DEVICE : REAL(cuInit)(flags);
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = has("old") ? 12020 : CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
+{
+    *uuid = (CUuuid){{1, (char)device}};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    if (attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED)
+        *value = has("mps");
+    else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE && has("exclusive"))
+        *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE && has("prohibited"))
+        *value = CU_COMPUTEMODE_PROHIBITED;
+    else
+        return REAL(cuDeviceGetAttribute)(value, attribute, device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    if (has("taken") || has("prohibited"))
+        return CUDA_ERROR_DEVICE_UNAVAILABLE;
+    return REAL(cuDevicePrimaryCtxRetain)(context, device);
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    mark("released");
+    return REAL(cuDevicePrimaryCtxRelease)(device);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    if (has("full"))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuMemCreate)(memory, size, properties, flags);
+}
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
+                            CUjit_option *options, void **values)
+{
+    if (has("slow-compiler"))
+        sleep(4);
+    if (has("full-of-code"))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuModuleLoadDataEx)(module, image, count, options, values);
+}
+
+static void dawdle(void *seconds)
+{
+    mark("running");
+    sleep(*(const unsigned *)seconds);
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void **parameters, void **extra)
+{
+    static unsigned seconds, launches;
+    if (!launches++)
+        seconds = has("slow") ? 4 : has("endless") ? 600 : 0;
+    if (seconds)
+        REAL(cuLaunchHostFunc)(stream, dawdle, &seconds);
+    else if (launches == 20)
+        mark("running");
+    return REAL(cuLaunchKernel)(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                                stream, parameters, extra);
+}
