@@ -6,6 +6,9 @@
 #include "runtime/rank/executor.h"
 #include "runtime/transport/wireup.h"
 
+/* Seconds that the program loses when it waits for a reply. */
+#define ROUND_TRIP 30e-6
+
 struct coordinator {
     struct settings settings;
     unsigned ranks;

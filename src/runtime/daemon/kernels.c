@@ -14,7 +14,7 @@ enum { SKIPS_MAX = 4096, ANALYSES_AT_ONCE = 4 };
 /* With --split=auto a program waits for analyses this long, plus a part of its run time. */
 static const double WAIT_SECONDS = 0.5, WAIT_PART = 0.02;
 
-static const double SHORT_SECONDS = 50e-6;
+static const double SHORT_SECONDS = 50e-6, LAUNCHING_SECONDS = 10e-6;
 
 static struct {
     VEC(struct kernel *) all;
@@ -165,7 +165,7 @@ void kernel_note_time(struct kernel *kernel, double seconds)
     if (seconds <= 0 || kernel->timed_estimate <= 0)
         return;
     /* A short launch mostly measures the launching, so it can only lower the estimate. */
-    double ratio = seconds / kernel->timed_estimate;
+    double ratio = fmax(seconds - LAUNCHING_SECONDS, seconds / 2) / kernel->timed_estimate;
     ratio = seconds > SHORT_SECONDS || ratio < 1 ? ratio : 1;
     /* Any one may have been held up, and the first may have had to be loaded. */
     kernel->correction =

@@ -213,6 +213,7 @@ void launches_recheck(uint32_t number, const void *args, size_t size)
     bool holds = slot && slot->edition == coordinator.shares.edition &&
                  evidence_holds(&slot->evidence) && set_args(slot, args, size);
     coordinator_reply((struct reply){holds ? REPLY_SPLIT : REPLY_DONE}, NULL, 0, -1);
+    coordinator.policy.delay += ROUND_TRIP / 2; /* the half that rank 0 does not see */
     if (holds)
         run(slot);
 }

@@ -45,6 +45,7 @@ static void cut(struct offer *offer, struct error *error)
     offer->split =
         inspector_split(kernel, kernel_request(kernel, offer->launch), &offer->evidence, error);
     offer->gain = offer->split ? kernel_gain(kernel, offer->split, offer->launch) : 0;
+    offer->gain -= offer->evidence.witnesses.count ? ROUND_TRIP : 0;
     trace_host(ACTIVITY_PLAN, kernel->entry, start);
 }
 
@@ -79,7 +80,7 @@ static int weigh(struct offer *offer, struct error *error)
 }
 
 /* The first launch waits for the compiler as long as it would gain. Later ones run at home. */
-static int accept(struct offer *offer, struct error *error)
+static int accept_offer(struct offer *offer, struct error *error)
 {
     struct kernel *kernel = offer->kernel;
     struct policy before = coordinator.policy;
@@ -98,11 +99,23 @@ static int accept(struct offer *offer, struct error *error)
     return -1;
 }
 
+/* Managed memory stays where it is, since the host would only fault again. */
+static bool gathers(void)
+{
+    if (coordinator_must_split() || !coordinator.directory.spread || host_pager())
+        return false;
+    double start = clock_seconds();
+    struct plan *plan = memory_plan_home(NULL);
+    double cost = policy_cost(&coordinator.machine, plan) + SWITCH_COST;
+    plan_destroy(plan);
+    return policy_gathers(&coordinator.policy, ROUND_TRIP + clock_seconds() - start, cost);
+}
+
 static void refuse(struct offer *offer, const char *reason)
 {
     struct kernel *kernel = offer->kernel;
     bool timed = offer->split && !coordinator_must_split();
-    const struct demand *demand = demand_at_home(offer);
+    const struct demand *demand = gathers() ? NULL : demand_at_home(offer);
     struct error lack;
     kernel->timed_estimate = timed ? policy_estimate(&coordinator.machine, offer->split) : 0;
     kernel->skips = offer->skips;
@@ -126,7 +139,7 @@ void offers_decide(struct kernel *kernel, uint32_t slot, const struct launch *la
     cut(&offer, &error);
     if (widens(&offer))
         cut(&offer, &error);
-    if (accept(&offer, &error) == 0) {
+    if (accept_offer(&offer, &error) == 0) {
         kernel->skips = 0;
         launches_begin(slot, kernel, launch, offer.split, offer.evidence);
     } else {

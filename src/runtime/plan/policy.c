@@ -124,6 +124,7 @@ bool policy_book(struct policy *policy, double gain, double cost)
 
 void policy_credit(struct policy *policy, double home)
 {
+    policy->asked = 0;
     policy->longest = larger(policy->longest, home);
     double least = -LAUNCHES_IN_FLIGHT * policy->longest;
     if (policy->delay > least)
@@ -145,8 +146,15 @@ void policy_excuse(struct policy *policy, double seconds)
     policy->delay -= seconds;
 }
 
+bool policy_gathers(struct policy *policy, double seconds, double cost)
+{
+    policy->asked += seconds;
+    return policy->asked >= larger(2 * cost, STAKE * policy->longest);
+}
+
 void policy_end_spell(struct policy *policy)
 {
+    policy->asked = 0;
     if (!policy->in_spell)
         return;
     policy->in_spell = false;

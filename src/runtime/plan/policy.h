@@ -38,6 +38,7 @@ struct policy {
     double allowance, balance; /* the spell may spend the balance, which starts as the allowance */
     double earned, spent;
     double delay, longest; /* real time lost, and the longest launch at home */
+    double asked;          /* lost in asking, since the last split launch */
 };
 
 /* How long the whole launch takes at home, going by peak rates. */
@@ -75,6 +76,13 @@ bool policy_charge(struct policy *policy, double seconds);
 
 /* The same, for what happens only once. Other ranks may take as long again. */
 void policy_excuse(struct policy *policy, double seconds);
+
+/*
+ * While any data is spread, the program must ask before each launch at home. Books `seconds` of
+ * that, and returns true once it has lost what bringing all data home would `cost`, and spreading
+ * it again.
+ */
+bool policy_gathers(struct policy *policy, double seconds, double cost);
 
 /* Says that everything is at home again. */
 void policy_end_spell(struct policy *policy);

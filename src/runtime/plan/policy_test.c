@@ -79,6 +79,20 @@ static void the_clock_ends_a_spell_that_the_estimates_would_not(void **state)
     assert_int_equal(launches_in_spell(0.9, 48), 10000);
 }
 
+static void data_comes_home_only_when_split_launches_have_stopped(void **state)
+{
+    (void)state;
+    struct policy policy = {0};
+    unsigned asked = 1;
+    for (int i = 0; i < 1000; i++) {
+        assert_false(policy_gathers(&policy, 1, 10));
+        policy_credit(&policy, 1);
+    }
+    while (!policy_gathers(&policy, 1, 10))
+        asked++;
+    assert_int_equal(asked, 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +101,7 @@ int main(void)
         cmocka_unit_test(repeats_pay_for_spreading),
         cmocka_unit_test(wrong_guesses_cost_little),
         cmocka_unit_test(the_clock_ends_a_spell_that_the_estimates_would_not),
+        cmocka_unit_test(data_comes_home_only_when_split_launches_have_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,10 @@
 /* Shapes of launch that a kernel is tuned for; and how often its constants may turn out to vary. */
 enum { SHAPES = 4, RESTARTS_MAX = 3 };
 
-enum { TRIALS_MAX = 12, LAUNCHES_PER_SAMPLE = 16, LAUNCHES_TO_FORGET = 1024 };
+enum { TRIALS_MAX = 12, LAUNCHES_TO_FORGET = 1024 };
+
+/* Timing costs as much as a short launch does. */
+enum { LAUNCHES_PER_SAMPLE = 16, SHORT_LAUNCHES_PER_SAMPLE = 256 };
 
 /* Seconds. A launch must be this long, and all of its kind that long, before any tuning. */
 static const double SHORT_LAUNCH = 50e-6, WARM_UP = 10e-3;
@@ -309,7 +312,7 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
     if (!tuning->launches++ || tuning->best.seconds == 0)
         tuning->best.seconds = launch->forecast.seconds;
     bool samples = is_open(tuning) || tuning->best.seconds > SHORT_LAUNCH ||
-                   tuning->launches % LAUNCHES_PER_SAMPLE == 1;
+                   tuning->launches % SHORT_LAUNCHES_PER_SAMPLE == 1;
     if (samples)
         read_time(tuning);
     judge(tuning);
