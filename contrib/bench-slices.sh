@@ -7,8 +7,8 @@
 # TABLE  long short plot ports unequal alone small launches managed (default: all)
 #
 # It needs rhac, nvcc, mpicxx, jq, PyTorch and NVIDIA's MPS, and for `ports` what cluster.sh needs.
-# PROGRAMS names a folder that keeps the compiled programs. Do not interrupt it: killing a process
-# under MPS can hang the card.
+# KEEP names a folder in which a run leaves its programs and times, for one of further tables. Do not
+# interrupt it: killing a process under MPS can hang the card.
 set -euo pipefail
 shopt -s inherit_errexit
 
@@ -16,9 +16,9 @@ contrib=$(dirname "$(readlink -f "$0")")
 runs=${1:-3}
 tables=("${@:2}")
 [ ${#tables[@]} != 0 ] || tables=(long short plot ports unequal alone small launches managed)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-programs=${PROGRAMS:-$work}
+work=${KEEP:-$(mktemp -d)}
+programs=$work/bin
+trap '[ ! -d "$work/cluster" ] || DIR=$work/cluster "$contrib/cluster.sh" stop; [ -n "${KEEP:-}" ] || rm -rf "$work"' EXIT
 export PATH=$programs:$PATH XDG_CACHE_HOME=$work
 
 # shellcheck source=contrib/bench/measure.sh

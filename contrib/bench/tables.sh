@@ -56,7 +56,6 @@ table_ports() {
 	local run command ours plain rewritten
 	heading Run 'RHAC, s' 'Port, s' 'Ratio' 'Port with a rewritten kernel, s' 'Ratio'
 	DIR=$work/cluster RHAC_PREFIX=$(dirname "$(command -v rhac)")/.. "$contrib/cluster.sh" start >&2
-	trap 'DIR=$work/cluster "$contrib/cluster.sh" stop; rm -rf "$work"' EXIT
 	for run in 'jacobi 16384 3000' 'nbody 540672 14'; do
 		read -ra command <<<"port-$run"
 		native whole "$run" >/dev/null
@@ -86,26 +85,26 @@ table_unequal() {
 		"100 * 24 / $unequal / (6 * 2 / $single + 2 / $double)"
 }
 
-# Prints a workload's line, for 2,000 steps of training a small network. The launches are short.
+# train LAUNCHER...: trains a small network, and times RUNS stretches of 100 steps.
 train() {
 	"$@" python3 -c '
-import time, zlib, torch
+import sys, time, zlib, torch
 torch.manual_seed(0)
-layers = [m for _ in range(4) for m in (torch.nn.Linear(1024, 1024), torch.nn.ReLU())]
+layers = [m for _ in range(4) for m in (torch.nn.Linear(2048, 2048), torch.nn.ReLU())]
 net = torch.nn.Sequential(*layers).cuda()
-x, y = torch.randn(2, 512, 1024).cuda()
+x, y = torch.randn(2, 4096, 2048).cuda()
 adam = torch.optim.Adam(net.parameters())
-for step in range(-100, 2000):
-    if step == 0:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-    adam.zero_grad()
-    torch.nn.functional.mse_loss(net(x), y).backward()
-    adam.step()
-torch.cuda.synchronize()
-seconds = time.perf_counter() - start
+times = []
+for steps in [10] + [100] * int(sys.argv[1]):
+    for _ in range(steps):
+        adam.zero_grad()
+        torch.nn.functional.mse_loss(net(x), y).backward()
+        adam.step()
+    torch.cuda.synchronize()
+    times.append(time.perf_counter())
 digest = zlib.crc32(net(x).detach().cpu().numpy().tobytes())
-print(f"ok train digest={digest:x} seconds={seconds:f} ")'
+for start, end in zip(times, times[1:]):
+    print(f"ok train digest={digest:x} seconds={end - start:f} ")' "$runs" </dev/null | checked train
 }
 
 # alone_row TITLE RUN COMMAND...: the command is to be followed by a launcher.
@@ -125,7 +124,7 @@ launch_time() {
 table_alone() {
 	heading Run Native 'One rank' Ratio '`--split=never`' Ratio
 	alone_row '`jacobi 4096 10000`, s' timed 'jacobi 4096 10000'
-	alone_row 'PyTorch, s' seconds train train
+	alone_row 'PyTorch, s' train
 	alone_row 'A tiny launch, µs' launch_time
 }
 
@@ -136,6 +135,7 @@ SMALL=('jacobi 500 30000' 'gemm 200 10000' 'nbody 2000 3000' 'heat3d 64 30000' '
 # small_job NAME [LAUNCHER...]: runs them all after one start, each into the file NAME.RUN.
 small_job() {
 	local run each i
+	rm -f "$work/$1".*
 	for run in "${SMALL[@]}"; do
 		for each in "${run%% *}" "$run"; do
 			for ((i = 0; i < runs; i++)); do echo "$each >>'$work/$1.$each'"; done
@@ -161,7 +161,7 @@ table_small() {
 switching_row() {
 	local title=$1 output
 	shift
-	output=$(repeat "$@" alternate)
+	output=$(repeat "$@")
 	row "$title" '%s | %s | %s' "$(median home <<<"$output")" "$(median split <<<"$output")" \
 		"$(median both <<<"$output")"
 }
@@ -169,9 +169,9 @@ switching_row() {
 table_launches() {
 	local plain ours
 	heading Microseconds 'Home launch' 'Split launch' 'One of each, in turn'
-	switching_row Native env
-	switching_row '2 ranks, no MPS' rhac run -n 2 --split=always --
-	switching_row '8 ranks, MPS' slices rhac run -n 8 --split=always --
+	switching_row Native alternate 20000
+	switching_row '2 ranks, no MPS' rhac run -n 2 --split=always -- alternate 1000
+	switching_row '8 ranks, MPS' slices rhac run -n 8 --split=always -- alternate 10000
 
 	export -f wall repeat
 	plain=$(runs=$runs slices bash -c 'jacobi >/dev/null; repeat wall jacobi' | median seconds)

@@ -30,8 +30,8 @@ __device__ inline void finish(Fields f, Range sources, int i, float4 p, float4 a
         return;
     }
     // nvcc fuses only the first of these in the workload, whose digest this must give.
-    f.vel[i] = v = make_float4(fmaf(DT, a.x, v.x), v.y + __fmul_rn(DT, a.y),
-                               v.z + __fmul_rn(DT, a.z), a.x);
+    f.vel[i] = v =
+        make_float4(fmaf(DT, a.x, v.x), v.y + __fmul_rn(DT, a.y), v.z + __fmul_rn(DT, a.z), a.x);
     f.next[i] = make_float4(p.x + DT * v.x, p.y + DT * v.y, p.z + DT * v.z, p.w);
 }
 

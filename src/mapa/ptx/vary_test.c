@@ -70,8 +70,9 @@ static void only_fixed_integers_become_constants(void **state)
     bool fixed[24], used[24] = {[8] = true, true, true, true};
     memset(fixed, true, sizeof fixed);
     fixed[13] = false;
-    char *text = vary_print(module, ptx_find_kernel(module, "k", NULL),
-                            &(struct variant){.parameters = (const void *)parameters, fixed, block});
+    char *text =
+        vary_print(module, ptx_find_kernel(module, "k", NULL),
+                   &(struct variant){.parameters = (const void *)parameters, fixed, block});
     assert_memory_equal(fixed, used, sizeof used);
     assert_non_null(strstr(text, "[all]; mov.b32 r, 0x11; ld.param.f32"));
     assert_non_null(strstr(text, "mov.u32 n, 8;"));
