@@ -14,7 +14,7 @@ cleanup "rm -rf '$SCRATCH'"
 
 # start QUIRKS ARGUMENT...
 start() {
-	begin timeout -k 5 100 env --default-signal=INT "$MARK" "${MOCKED[@]}" MOCK="$1" \
+	begin timeout -v -k 5 100 env --default-signal=INT "$MARK" "${MOCKED[@]}" MOCK="$1" \
 		TMPDIR="$SCRATCH" OMPI_MCA_btl_{vader,sm}_backing_directory="$SCRATCH" \
 		rhac run -n 3 --split=always "${@:2}"
 }

@@ -18,7 +18,8 @@ fresh_cluster() {
 
 # start QUIRKS ARGUMENT...: ranks 0 and 1 are on n1, 2 and 3 on n2, and 4 on n3.
 start() {
-	begin login timeout -k 1 40 env "$MARK" "${MOCKED[@]}" MOCK="$1" srun -J failing --rhac=5 --rhac-split=always "${@:2}"
+	begin login timeout -v -k 1 60 env "$MARK" "${MOCKED[@]}" MOCK="$1" \
+		srun -J failing --rhac=5 --rhac-split=always "${@:2}"
 	test_when_finished "scancel --quiet --name=failing"
 }
 
@@ -124,6 +125,11 @@ test_expect_success 'a link is cut in mid-transfer' '
 test_expect_success 'the link of the first node is cut while idle' '
 	fresh_cluster && start "" --rhac-timeout=3 "${IDLE[@]}" && await test -s out &&
 	"$CLUSTER" link n1 down && fails_with "rank 0 on n1 has not answered for 3 s" && await no_files
+'
+
+test_expect_success 'a link is cut at start-up' '
+	fresh_cluster && start stalling@4 --rhac-timeout=3 echo ok ran && await test -e stalled.4 &&
+	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && await no_files
 '
 
 test_expect_success 'two nodes lose each other, but both still reach srun' '

@@ -52,7 +52,7 @@ signal() {
 	processes "${@:2}" | xargs kill "-$1"
 }
 
-# begin COMMAND...: starts a job in the background. Sets job, and leaves out and err.
+# begin COMMAND...: starts a job in the background, best under `timeout -v`. Sets job, and leaves out and err.
 begin() {
 	rm -f running.* stalled.* released.* report.json out
 	"$@" >out 2>err &
@@ -66,7 +66,7 @@ ends() {
 	wait "$job" || status=$?
 	cat out err
 	echo "status $status after $(((${EPOCHREALTIME/[.,]/} - ${since/[.,]/}) / 1000)) ms"
-	if [ $# = 1 ]; then [ $status = "$1" ]; else [ $status != 0 ] && [ $status != 124 ]; fi
+	! grep '^timeout: sending' err && if [ $# = 1 ]; then [ $status = "$1" ]; else [ $status != 0 ]; fi
 }
 
 # says PATTERN: that is RHAC's only line.

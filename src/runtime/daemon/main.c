@@ -12,7 +12,6 @@
 #include "driver/rhac.h"
 #include "runtime/channel/protocol.h"
 #include "runtime/daemon/daemon.h"
-#include "runtime/job/dial.h"
 #include "runtime/job/family.h"
 #include "runtime/job/guard.h"
 #include "runtime/job/job.h"
@@ -57,12 +56,6 @@ static int serve(const struct options *options, struct duty duty)
     return daemon_run(&options->settings, &duty);
 }
 
-static void abort_step(void)
-{
-    dial_srun();
-    wireup_abort();
-}
-
 static bool slurm_says(const char *variable, const char *value)
 {
     const char *text = getenv(variable);
@@ -75,7 +68,7 @@ static int supervise(const struct options *options, int module)
     const struct settings *settings = &options->settings;
     struct ward ward;
     struct job job = {job_socket_name(), options->command, RHAC_LIBEXECDIR,
-                      settings->report,  .ward = &ward,    abort_step};
+                      settings->report,  .ward = &ward,    wireup_abort};
     family_found();
     struct invitation invitation =
         roll_open(job.socket_name, settings->timeout, !slurm_says("SLURM_STEP_NUM_NODES", "1"),
@@ -126,7 +119,7 @@ static int guard_daemon(const struct options *options, unsigned rank, int module
                           under_slurm ? NULL : getenv(JOB_SOCKET),
                           first_node(),
                           under_slurm ? is_deputy(rank) : rank == 0,
-                          under_slurm ? abort_step : NULL};
+                          under_slurm ? wireup_abort : NULL};
     if (ward_start(&guard.ward, rank, under_slurm))
         return serve(options, (struct duty){guard.socket_name, module, under_slurm});
     if (module >= 0)

@@ -13,7 +13,8 @@
 
 struct invitation dial_invitation(const char *socket_name)
 {
-    struct invitation invitation = {PACKAGE_VERSION};
+    struct invitation invitation = {0};
+    snprintf(invitation.version, sizeof invitation.version, "%s", watch_version);
     snprintf(invitation.node, sizeof invitation.node, "%s", watch_node());
     snprintf(invitation.socket, sizeof invitation.socket, "%s-watch", socket_name);
     return invitation;

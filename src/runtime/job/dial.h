@@ -24,6 +24,7 @@ void dial_start(const struct invitation *invitation, struct pollfd attempts[WATC
 #define JOB_SRUN "SLURM_RHAC_SRUN"
 enum { SRUN_SECRET_LENGTH = 32 };
 
+/* Call it before any daemon is killed: Slurm answers that by killing the whole step. */
 void dial_srun(void);
 
 /* It takes the same time wherever they differ. */

@@ -83,6 +83,7 @@ static _Noreturn void speak_of_supervisor(const char *what)
     log_line("rank 0 on %s %s", state.invitation.node, what);
     if (!state.guard->abort_step)
         let_daemon_finish(LEAVING_SECONDS);
+    dial_srun();
     kill_daemon();
     state.guard->abort_step();
     leave(1);

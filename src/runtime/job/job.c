@@ -14,6 +14,7 @@
 #include "common/spelling.h"
 #include "runtime/channel/channel.h"
 #include "runtime/job/command.h"
+#include "runtime/job/dial.h"
 #include "runtime/job/family.h"
 #include "runtime/job/roll.h"
 
@@ -220,6 +221,8 @@ static void await_leaving(double seconds)
 static void abort_job(void)
 {
     family_kill(state.daemons);
+    if (state.job->ward && roll_failure())
+        dial_srun();
     state.command = 0;
     roll_dismiss(NOTE_ABORT);
     if (state.daemons && state.job->ward)

@@ -10,6 +10,8 @@
 
 enum { TICKS_PER_TIMEOUT = 8 };
 
+const char watch_version[] = PACKAGE_VERSION;
+
 void line_send(const struct line *line, struct note note)
 {
     if (line->fd >= 0)

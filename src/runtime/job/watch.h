@@ -80,5 +80,8 @@ bool ticker_fired(const struct ticker *ticker);
  */
 enum { SUPERVISOR_DELAY = 2, DEPUTY_DELAY = 5, BYSTANDER_DELAY = 8 };
 
+/* The version that this rank shows to the others. */
+extern const char watch_version[];
+
 /* This node's name. */
 const char *watch_node(void);

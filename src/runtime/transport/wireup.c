@@ -82,8 +82,7 @@ void wireup_invite(const struct invitation *invitation)
         bytes = (byte_list){xmemdup(invitation, sizeof *invitation), sizeof *invitation};
     }
     transport_broadcast(&bytes);
-    if (!invitation && bytes.count == sizeof *invitation &&
-        strcmp(bytes.at, PACKAGE_VERSION) == 0) {
+    if (!invitation && bytes.count == sizeof *invitation && strcmp(bytes.at, watch_version) == 0) {
         struct note note = {NOTE_INVITATION};
         memcpy(&note.invitation, bytes.at, bytes.count);
         ward_tell(note);
@@ -99,7 +98,7 @@ void wireup_invite(const struct invitation *invitation)
  */
 struct card *wireup_exchange(struct card *own)
 {
-    snprintf(own->version, sizeof own->version, "%s", PACKAGE_VERSION);
+    snprintf(own->version, sizeof own->version, "%s", watch_version);
     gethostname(own->node, sizeof own->node - 1);
     union envelope *all = xcalloc(transport_ranks(), sizeof *all);
     all[transport_rank()].card = *own;
