@@ -37,10 +37,11 @@ copy=$(mktemp -d)/rhac
 cleanup "rm -rf '${copy%/*}'"
 
 # faulty_copy FILTER: a copy of the installed tree, whose profiles pass through a jq filter.
+# The script names the filter, so that the cache takes each for another program.
 faulty_copy() {
 	rm -rf "$copy" && cp -a "$RHAC_TEST_PREFIX" "$copy" &&
 		mapa=$(find "$copy" -name rhac-mapa) && mv "$mapa" "$mapa.real" &&
-		printf '#!/bin/sh\n"$0.real" "$@" | jq -f "$0.jq"\n' >"$mapa" && chmod +x "$mapa" &&
+		printf '#!/bin/sh\n"$0.real" "$@" | jq -f "$0.jq"\n# %s\n' "$1" >"$mapa" && chmod +x "$mapa" &&
 		echo "$1" >"$mapa.jq" &&
 		faulty=$copy${RHAC_TEST_BINDIR#"$RHAC_TEST_PREFIX"}/rhac
 }
