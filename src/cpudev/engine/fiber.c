@@ -49,7 +49,7 @@ static void lay_frame(struct fiber *fiber, char *top, void (*entry)(void))
     fiber->stack_pointer = frame;
 }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(RHAC_ASAN)
+#if defined(RHAC_ASAN)
 
 #include <sanitizer/asan_interface.h>
 
@@ -82,7 +82,7 @@ void fiber_switch(struct fiber *from, const struct fiber *to)
 
 void fiber_prepare(struct fiber *fiber, char *stack, size_t size, void (*entry)(void))
 {
-    *fiber = (struct fiber){NULL, stack, size, entry};
+    *fiber = (struct fiber){.stack = stack, size, entry};
     lay_frame(fiber, stack + size, begin);
 }
 
@@ -90,6 +90,32 @@ void fiber_abandon(struct fiber *fiber)
 {
     const char *top = (const char *)fiber->stack + fiber->stack_size;
     ASAN_UNPOISON_MEMORY_REGION(fiber->stack_pointer, top - (char *)fiber->stack_pointer);
+}
+
+#elif defined(__SANITIZE_THREAD__)
+
+#include <sanitizer/tsan_interface.h>
+
+SWITCH_FUNCTION("fiber_swap");
+void fiber_swap(struct fiber *from, const struct fiber *to);
+
+void fiber_switch(struct fiber *from, const struct fiber *to)
+{
+    void *target = to->tsan;
+    from->tsan = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(target, 0);
+    fiber_swap(from, to);
+}
+
+void fiber_prepare(struct fiber *fiber, char *stack, size_t size, void (*entry)(void))
+{
+    lay_frame(fiber, stack + size, entry);
+    fiber->tsan = __tsan_create_fiber(0);
+}
+
+void fiber_abandon(struct fiber *fiber)
+{
+    __tsan_destroy_fiber(fiber->tsan);
 }
 
 #else

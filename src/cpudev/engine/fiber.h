@@ -5,7 +5,8 @@
 
 struct fiber {
     void *stack_pointer;
-    /* Only AddressSanitizer needs these. */
+    /* Only sanitizers need these. */
+    void *tsan;
     const void *stack;
     size_t stack_size;
     void (*entry)(void);

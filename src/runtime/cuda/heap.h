@@ -3,7 +3,11 @@
 
 #include "runtime/cuda/driver.h"
 
+#ifdef __SANITIZE_THREAD__ /* which leaves a program few addresses */
+#define HEAP_SIZE ((uint64_t)32 << 30)
+#else
 #define HEAP_SIZE ((uint64_t)4 << 40)
+#endif
 #define CHUNK_SIZE_USUAL ((uint64_t)32 << 20)
 #define CHUNK_SIZE_MAX ((uint64_t)128 << 20)
 #define HEAP_CHUNKS (HEAP_SIZE / CHUNK_SIZE_USUAL)

@@ -12,7 +12,11 @@
 #include "runtime/transport/transport.h"
 
 /* Far from where Linux, the driver and the sanitizers put things. */
+#ifdef __SANITIZE_THREAD__
+static const uint64_t heap_addresses[] = {0x4000000000};
+#else
 static const uint64_t heap_addresses[] = {0x300000000000, 0x200000000000, 0x400000000000};
+#endif
 
 /* Roughly what the CPU device achieves on one core. */
 static const double CPU_INSTRUCTIONS = 1e9, CPU_MEMORY = 2e9;
