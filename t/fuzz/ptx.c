@@ -1,6 +1,28 @@
-/* The PTX parser, the linker and the rewriter. */
+/* The PTX parser, the linker, the rewriter and the variants. */
 #include "fuzz.h"
 #include "mapa/ptx/rewrite.h"
+#include "mapa/ptx/vary.h"
+
+static void vary(const char *text, const char *name)
+{
+    struct ptx_module *module = ptx_parse(text, NULL);
+    const struct ptx_function *kernel = module ? ptx_find_kernel(module, name, NULL) : NULL;
+    if (kernel) {
+        const struct ptx_variable *last = kernel->parameters[kernel->parameter_count - 1];
+        size_t size = last->offset + last->size;
+        struct freedom freedom = vary_freedom(module, kernel);
+        unsigned char *parameters = xcalloc(size, 1);
+        struct variant variant = {{size % 3, 2, freedom.walks ? 4 : 0},
+                                  freedom.unrolls,
+                                  freedom.constants ? parameters : NULL,
+                                  memset(xcalloc(size, 1), true, size),
+                                  (const uint32_t[]){32, 2, 1}};
+        free(vary_print(module, kernel, &variant));
+        free(variant.fixed);
+        free(parameters);
+    }
+    ptx_module_destroy(module);
+}
 
 /* All of a module's rewritten kernels and errors, as one text. */
 static char *rewrite_all(const char *text)
@@ -20,6 +42,8 @@ static char *rewrite_all(const char *text)
         struct rewrite_options options = {globals.at, globals.count, module->version % 2 == i % 2};
         char *before = all,
              *one = ptx_rewrite(module, module->functions[i]->name, &options, &error);
+        if (one)
+            vary(one, module->functions[i]->name);
         all = xasprintf("%s%s", before, one ? one : error.text);
         free(before);
         free(one);

@@ -5,9 +5,18 @@ runtime=$1
 shift
 
 # Tests also run programs as other users.
-reports=$(mktemp -d)
-trap 'rm -rf "$reports"' EXIT
-chmod 1777 "$reports"
+work=$(mktemp -d)
+reports=$work/reports
+trap 'rm -rf "$work"' EXIT
+chmod 755 "$work"
+mkdir -m 1777 "$reports"
+
+# With ASan preloaded, these hang on a lock in libc.
+for name in ps pgrep; do
+	printf '#!/bin/sh\nLD_PRELOAD= exec %s "$@"\n' "$(command -v $name)" >"$work/$name"
+	chmod 755 "$work/$name"
+done
+PATH=$work:$PATH
 
 export ASAN_OPTIONS=log_path=$reports/report:detect_stack_use_after_return=0:allocator_may_return_null=1
 export UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1

@@ -85,9 +85,10 @@ static void print_constants(struct printer *p, const struct ptx_instruction *loa
 
 static bool moves_special(const struct ptx_instruction *instruction, const char *name)
 {
+    if (!ptx_opcode_is(instruction, "mov.u32") || instruction->operand_count != 2)
+        return false;
     const struct ptx_operand *source = &instruction->operands[1];
-    return ptx_opcode_is(instruction, "mov.u32") && instruction->operand_count == 2 &&
-           source->kind == PTX_OPERAND_NAME && strcmp(source->name, name) == 0 &&
+    return source->kind == PTX_OPERAND_NAME && strcmp(source->name, name) == 0 &&
            source->component >= 0 && source->component < 3;
 }
 

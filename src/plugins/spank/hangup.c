@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -17,11 +18,12 @@
 #include "runtime/transport/network.h"
 
 /* For the step's last output, and for srun to end by itself if it can. */
-enum { PATIENCE_SECONDS = 2 };
+enum { PATIENCE_MILLISECONDS = 2000 };
 
 static struct {
     char secret[SRUN_SECRET_LENGTH + 1];
-    struct pollfd sockets[WATCH_ADDRESSES];
+    struct pollfd sockets[WATCH_ADDRESSES + 1]; /* the last is `stop` */
+    int stop;
     size_t count;
     pthread_t thread;
     bool running;
@@ -37,14 +39,13 @@ static bool brings_secret(int fd)
 /* When srun is gone, its own helper process cancels the step, and a job that srun made. */
 static void *await_secret(void *unused)
 {
-    for (;;) {
-        poll(hangup.sockets, hangup.count, -1);
+    struct pollfd *stop = &hangup.sockets[hangup.count];
+    *stop = (struct pollfd){hangup.stop, POLLIN};
+    while (!stop->revents) {
+        poll(hangup.sockets, hangup.count + 1, -1);
         for (size_t i = 0; i < hangup.count; i++)
-            if (brings_secret(hangup.sockets[i].fd)) {
-                sleep(PATIENCE_SECONDS);
-                pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+            if (brings_secret(hangup.sockets[i].fd) && poll(stop, 1, PATIENCE_MILLISECONDS) == 0)
                 exit(1);
-            }
     }
     return unused;
 }
@@ -100,18 +101,23 @@ void hangup_listen(spank_t spank)
     sigset_t all, saved;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
-    hangup.running = hangup.count && pthread_create(&hangup.thread, NULL, await_secret, NULL) == 0;
+    hangup.stop = eventfd(0, EFD_CLOEXEC);
+    hangup.running = hangup.count && hangup.stop >= 0 &&
+                     pthread_create(&hangup.thread, NULL, await_secret, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (hangup.running)
         setenv(JOB_SRUN, text, 1);
+    else
+        close(hangup.stop);
 }
 
 /* Slurm unloads the plugin next. */
 void hangup_stop(void)
 {
     if (hangup.running && !pthread_equal(hangup.thread, pthread_self())) {
-        pthread_cancel(hangup.thread);
+        eventfd_write(hangup.stop, 1);
         pthread_join(hangup.thread, NULL);
+        close(hangup.stop);
     }
     hangup.running = false;
     while (hangup.count)
