@@ -164,7 +164,7 @@ static double bytes_touched(const struct split *split)
 static bool may_gain(const struct kernel *kernel, const struct split *plain,
                      const struct launch *launch)
 {
-    return coordinator_must_split() || !plain || kernel_gain(kernel, plain, launch) > 0;
+    return coordinator_must_split() || !plain || kernel_gain(kernel, plain, launch) > ROUND_TRIP;
 }
 
 struct split *inspector_split(struct kernel *kernel, struct split_request request,
@@ -174,6 +174,10 @@ struct split *inspector_split(struct kernel *kernel, struct split_request reques
     request.inspector = kernel->inspections.paused ? NULL : &inquiry.inspector;
     kernel->inspections.paused -= kernel->inspections.paused != 0;
     struct split *plain = split_make(&request, error);
+    /* Measured times correct the estimate with inspection, so the one without must match that. */
+    double guessed_work = plain ? plain->work : 0;
+    if (plain && inquiry.questions.count && kernel->inspections.work > 0)
+        plain->work *= kernel->inspections.work;
     if (!inquiry.questions.count || !may_gain(kernel, plain, request.launch)) {
         VEC_FREE(inquiry.questions);
         return plain;
@@ -184,11 +188,13 @@ struct split *inspector_split(struct kernel *kernel, struct split_request reques
     if (narrowed && (!plain || bytes_touched(narrowed) < USEFUL * bytes_touched(plain))) {
         split_destroy(plain);
         kernel->inspections.pause = 0;
+        kernel->inspections.work = guessed_work > 0 ? narrowed->work / guessed_work : 0;
         evidence->era = coordinator.era;
         return narrowed;
     }
     split_destroy(narrowed);
     VEC_FREE(evidence->witnesses);
+    kernel->inspections.work = 0;
     unsigned pause = kernel->inspections.pause;
     kernel->inspections.paused = kernel->inspections.pause =
         pause < PAUSE_MAX ? 2 * pause + 1 : pause;

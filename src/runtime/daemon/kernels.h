@@ -25,9 +25,9 @@ struct kernel {
     double timed_estimate, correction;
     double last_ratio; /* 0 until a launch has been timed */
 
-    /* After inspecting was of no use, some launches go without. */
     struct {
-        unsigned pause, paused;
+        unsigned pause, paused; /* after inspecting was of no use, some launches go without */
+        double work;            /* what it last left of the work, by finding the loops' lengths */
     } inspections;
 
     /* What the ranks have voted that they can run. */
