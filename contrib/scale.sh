@@ -47,7 +47,7 @@ planning() {
 
 # compile KERNELS: makes $work/scale-KERNELS.
 compile() {
-	[ -e "$work/scale-$1" ] || "$NVCC" -O2 -arch=sm_90 -cudart shared -DKERNELS="$1" \
+	[ -e "$work/scale-$1" ] || LD_PRELOAD='' "$NVCC" -O2 -arch=sm_90 -cudart shared -DKERNELS="$1" \
 		-I"$RHAC_TEST_SRCDIR/t/workloads" -o "$work/scale-$1" "$RHAC_TEST_SRCDIR/contrib/scale.cu"
 }
 

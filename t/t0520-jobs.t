@@ -142,7 +142,7 @@ test_expect_success 'a job submitted from an RHAC job is an ordinary one' '
 	! grep "^SLURM_RHAC\|^SLURM_GPUS\|^PMIX" out
 '
 
-test_expect_success 'what the command starts through Slurm is apart from its step' '
+test_expect_success UNSANITIZED 'what the command starts through Slurm is apart from its step' '
 	LD_PRELOAD=libm.so.6 srun --rhac=2 -w n3 sh -ec "srun --overlap -n1 env >step
 		srun --overlap --rhac=2 --rhac-split=always --rhac-report=inner.json jacobi >out
 		sbatch --parsable --output=job --wrap=env >id" &&

@@ -75,7 +75,7 @@ test_expect_success ROOT 'a device that refuses the grant is not handed on' '
 test_expect_success ROOT 'a user who cannot open the device is handed it' '
 	cc -shared -fPIC -D_GNU_SOURCE -I"$RHAC_TEST_SRCDIR/src" -o grant.so \
 		"$RHAC_TEST_SRCDIR/t/t0700/grant.c" &&
-	LD_PRELOAD=$PWD/grant.so "$CLUSTER" restart n1 &&
+	LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/grant.so "$CLUSTER" restart n1 &&
 	eventually nodes_are_idle &&
 	test_must_fail "$CLUSTER" on n1 setpriv --reuid=alice head -c1 /dev/rhac &&
 	{ AS=alice spied srun --rhac=2 -w n1 ./hold alice & } &&

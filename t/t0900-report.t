@@ -36,7 +36,9 @@ damaged() {
 
 # The page's elements after its script has run, without the script and its data.
 rendered() {
-	timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+	local as_root=()
+	[ "$(id -u)" != 0 ] || as_root=(--no-sandbox)
+	timeout 120 chromium --headless "${as_root[@]}" --disable-gpu --disable-background-networking \
 		--disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' \
 		--user-data-dir="$PWD/chromium" --dump-dom "file://$PWD/$1" 2>/dev/null |
 		sed '/<script id="data"/,$d'

@@ -11,6 +11,9 @@ skip_script() {
 	test_done
 }
 
+if [[ -n $SANITIZER_RUNTIME && -z ${RHAC_TEST_SLOW:-} && $0 != */t0500-* ]]; then
+	skip_script "Slurm is slow under sanitizers, so only t0500 runs: set RHAC_TEST_SLOW=1"
+fi
 for program in munged slurmctld slurmd srun ip ss pgrep; do
 	command -v "$program" >/dev/null || skip_script "$program is not installed"
 done

@@ -11,9 +11,10 @@ trap 'rm -rf "$work"' EXIT
 chmod 755 "$work"
 mkdir -m 1777 "$reports"
 
-# With ASan preloaded, these hang on a lock in libc.
-for name in ps pgrep; do
-	printf '#!/bin/sh\nLD_PRELOAD= exec %s "$@"\n' "$(command -v $name)" >"$work/$name"
+# These hang or fail with a sanitizer preloaded.
+for name in ps pgrep groff chromium; do
+	real=$(command -v $name) || continue
+	printf '#!/bin/sh\nLD_PRELOAD= exec %s "$@"\n' "$real" >"$work/$name"
 	chmod 755 "$work/$name"
 done
 PATH=$work:$PATH

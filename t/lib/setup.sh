@@ -21,3 +21,5 @@ export SHARNESS_TEST_SRCDIR
 cd "$RHAC_TEST_BUILDDIR/t" || exit 1
 # shellcheck source=/dev/null
 . "$SHARNESS"
+# A test that sets LD_PRELOAD itself would lose the sanitizer.
+[ -n "$SANITIZER_RUNTIME" ] || test_set_prereq UNSANITIZED
