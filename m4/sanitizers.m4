@@ -16,7 +16,8 @@ AC_DEFUN([RHAC_SANITIZERS], [
         [thread], [
             SANITIZER_RUNTIME=$($CC -print-file-name=libtsan.so)
             test -f "$SANITIZER_RUNTIME" || AC_MSG_ERROR([--enable-sanitizers=thread needs GCC's libtsan])
-            CC="$CC -fsanitize=thread -Wno-tsan"],
+            # Call stacks would need a TSan fiber for each thread of a kernel, at 1 ms apiece.
+            CC="$CC -fsanitize=thread -Wno-tsan --param=tsan-instrument-func-entry-exit=0"],
         [AC_MSG_ERROR([--enable-sanitizers takes no value, or "thread"])])
     AC_SUBST([SANITIZER_RUNTIME])
     AC_SUBST([LIBFUZZER], [-fsanitize=fuzzer])

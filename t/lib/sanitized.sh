@@ -22,7 +22,7 @@ PATH=$work:$PATH
 export ASAN_OPTIONS=log_path=$reports/report:detect_stack_use_after_return=0:allocator_may_return_null=1
 export UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1
 export TSAN_OPTIONS=log_path=$reports/report:${TSAN_OPTIONS:-}
-if [[ $1 = *.t ]]; then
+if [[ $1 = *.t && $runtime = *asan* ]]; then
 	# ASan watches the heap of CUDA programs and of Slurm only if it is loaded first. Their leaks
 	# are not RHAC's, and some tests crash them on purpose.
 	ASAN_OPTIONS+=:verify_asan_link_order=0:detect_leaks=0:handle_segv=0 LD_PRELOAD=$runtime "$@"

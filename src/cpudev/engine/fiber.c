@@ -92,32 +92,6 @@ void fiber_abandon(struct fiber *fiber)
     ASAN_UNPOISON_MEMORY_REGION(fiber->stack_pointer, top - (char *)fiber->stack_pointer);
 }
 
-#elif defined(__SANITIZE_THREAD__)
-
-#include <sanitizer/tsan_interface.h>
-
-SWITCH_FUNCTION("fiber_swap");
-void fiber_swap(struct fiber *from, const struct fiber *to);
-
-void fiber_switch(struct fiber *from, const struct fiber *to)
-{
-    void *target = to->tsan;
-    from->tsan = __tsan_get_current_fiber();
-    __tsan_switch_to_fiber(target, 0);
-    fiber_swap(from, to);
-}
-
-void fiber_prepare(struct fiber *fiber, char *stack, size_t size, void (*entry)(void))
-{
-    lay_frame(fiber, stack + size, entry);
-    fiber->tsan = __tsan_create_fiber(0);
-}
-
-void fiber_abandon(struct fiber *fiber)
-{
-    __tsan_destroy_fiber(fiber->tsan);
-}
-
 #else
 
 SWITCH_FUNCTION("fiber_switch");

@@ -5,8 +5,7 @@
 
 struct fiber {
     void *stack_pointer;
-    /* Only sanitizers need these. */
-    void *tsan;
+    /* Only AddressSanitizer needs these. */
     const void *stack;
     size_t stack_size;
     void (*entry)(void);
