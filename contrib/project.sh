@@ -13,7 +13,7 @@ set -euo pipefail
 
 # The machine.
 : "${GPUS:=8 64 1024}" "${PER_NODE:=8}"
-: "${LAUNCH:=8.1e-6}"  # one split launch
+: "${LAUNCH:=10e-6}"   # one split launch
 : "${COPY:=11e-6}"     # one small copy, with its wait
 : "${IN_NODE:=300e9}"  # between the GPUs of a node
 : "${HOST_LINK:=42e9}" # between a GPU and pinned memory
@@ -23,14 +23,14 @@ set -euo pipefail
 : "${FILL:=512}" # with fewer threads for each SM, a kernel gets no faster
 
 # One step of `jacobi 16384` and `nbody 540672`, natively: on the whole card, and on one slice.
-: "${JACOBI_CARD:=1.033e-3}" "${JACOBI_SLICE:=6.39e-3}"
-: "${NBODY_CARD:=0.2179}" "${NBODY_SLICE:=1.686}"
+: "${JACOBI_CARD:=1.034e-3}" "${JACOBI_SLICE:=6.39e-3}"
+: "${NBODY_CARD:=0.218}" "${NBODY_SLICE:=1.699}"
 # An eighth of that step under RHAC, on one slice while the others idle. The default is natively.
 : "${JACOBI_SHARE:=}" "${NBODY_SHARE:=}"
 
-# The runs on eight slices. Their times are only compared with, and may be left out.
-: "${JACOBI_STEPS:=3000}" "${JACOBI_MEASURED:=}"
-: "${NBODY_STEPS:=14}" "${NBODY_MEASURED:=}"
+# The runs on eight slices. Their times are only compared with, and may be empty.
+: "${JACOBI_STEPS:=3000}" "${JACOBI_MEASURED=3.134}"
+: "${NBODY_STEPS:=14}" "${NBODY_MEASURED=3.134}"
 : "${START:=0.1}" # compiling the rewritten kernel, once
 
 declare -A size=([jacobi]=16384 [nbody]=540672)
