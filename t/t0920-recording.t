@@ -59,13 +59,22 @@ test_expect_success 'launches before and after a reset of the device are timed' 
 	reports ".kernels | length == 1 and all(.launches == 6 and .home.timed >= 3)"
 '
 
+# stays_small SPLIT COMMAND...: of 10,000 launches
+stays_small() {
+	quietly -n 2 --split="$1" "${@:2}" && adds_up >said &&
+		test "$(wc -c <report.json)" -lt 600000 &&
+		reports '[.activities | index("compute", "home")] as $work |
+			[.timelines[0].spans[] | select(.[0] | IN($work[]))[5]] | add == 10000'
+}
+
 test_expect_success 'a long run stays small, and says that it is coalesced' '
-	for split in always never; do
-		quietly -n 2 --split=$split jacobi 16 10000 && adds_up >said &&
-		test "$(wc -c <report.json)" -lt 600000 && grep "coalesce" said &&
-		reports "[.activities | index(\"compute\", \"home\")] as \$work |
-			[.timelines[0].spans[] | select(.[0] | IN(\$work[]))[5]] | add == 10000" || return 1
-	done
+	stays_small always order lockstep && grep coalesce said &&
+	stays_small never order lockstep && grep coalesce said
+'
+
+# These may need no coalescing, since launches that wait in a long queue share spans anyway.
+test_expect_success 'no launch is lost when the program runs ahead of the device' '
+	stays_small always jacobi 16 10000 && stays_small never jacobi 16 10000
 '
 
 test_expect_success 'a job that splits nothing says why in one line, with or without a report' '

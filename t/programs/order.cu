@@ -180,6 +180,19 @@ static size_t fault()
     return wrong + (cudaMemcpy(&value, data, 4, cudaMemcpyDeviceToHost) != cudaErrorIllegalAddress);
 }
 
+// The host never runs ahead of the device.
+static size_t lockstep()
+{
+    constexpr int SIZE = 64;
+    unsigned *data = filled(0), value = 0;
+    for (int i = 0; i < 10000; i++) {
+        bump<<<2, SIZE / 2>>>(data, SIZE, 1);
+        CUDA(cudaDeviceSynchronize());
+        value = value * 3 + 1;
+    }
+    return download(data, SIZE) != std::vector<unsigned>(SIZE, value);
+}
+
 // Stays attached until its standard input ends.
 static size_t linger()
 {
@@ -204,5 +217,6 @@ int main(int argc, char **argv)
                      {"many", many},
                      {"churn", churn},
                      {"fault", fault},
+                     {"lockstep", lockstep},
                      {"linger", linger}});
 }
