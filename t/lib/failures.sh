@@ -61,6 +61,7 @@ begin() {
 }
 
 # ends [STATUS]: with that status, or with any failure of its own.
+# shellcheck disable=SC2120 # the scripts pass it
 ends() {
 	local status=0 since=$EPOCHREALTIME
 	wait "$job" || status=$?

@@ -24,7 +24,6 @@ struct slot {
     struct launch launch;
     struct evidence evidence;
     struct split *split;
-    unsigned edition; /* of the shares that it was cut by */
     double gain;
     struct venture venture;
     struct forecast forecast;
@@ -34,6 +33,7 @@ struct slot {
         bool has_old_args;
     } known[PLANS_PER_SLOT];
     unsigned oldest;
+    unsigned edition; /* of the shares that it was cut by */
 };
 
 static struct slot slots[LAUNCH_SLOTS];

@@ -63,9 +63,10 @@ static void a_bad_guess_is_undone_and_makes_the_next_dearer(void **state)
 static void one_node_or_one_rank_on_it_leaves_no_choice(void **state)
 {
     (void)state;
+    static const uint32_t first_is_alone[] = {0, 1, 1, 1, 4, 4, 4, 4};
     start(one_node);
     assert_true(shares.width == 8 && launches_to_change(stencil) == 0);
-    start((const uint32_t[]){0, 1, 1, 1, 4, 4, 4, 4});
+    start(first_is_alone);
     assert_true(shares.width == 8 && launches_to_change(stencil) == 0);
 }
 

@@ -87,5 +87,5 @@ uint32_t variants_reuse(const struct profile *profile, const struct launch *laun
     uint64_t advance = before && after > before ? after - before : 0;
     uint64_t gap = widest_gap(&footprint, advance * (blocks / 4));
     VEC_FREE(footprint.touches);
-    return gap && gap >= REUSE_LEAST * advance ? (gap + advance / 2) / advance : 0;
+    return advance && gap >= REUSE_LEAST * advance ? (gap + advance / 2) / advance : 0;
 }

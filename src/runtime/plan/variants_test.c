@@ -8,13 +8,14 @@ static void expect(struct prospect prospect, const char *const *wanted)
 {
     struct variant variants[VARIANTS_MAX];
     unsigned count = variants_list(&prospect, variants);
-    for (unsigned i = 0; i < count; i++, wanted++) {
-        char *text = variants_describe(&variants[i]);
-        assert_non_null(*wanted);
-        assert_string_equal(text, *wanted);
+    unsigned seen = 0;
+    for (; wanted[seen] && seen < count; seen++) {
+        char *text = variants_describe(&variants[seen]);
+        assert_string_equal(text, wanted[seen]);
         free(text);
     }
-    assert_null(*wanted);
+    assert_null(wanted[seen]);
+    assert_int_equal(count, seen);
 }
 
 static void walks_leave_enough_waves(void **state)
