@@ -24,7 +24,7 @@ supervisor() {
 }
 
 is_clean() {
-	await no_process && test -z "$(find "$SCRATCH" -mindepth 1 | tee /dev/stderr)"
+	await no_process && ! find "$SCRATCH" -mindepth 1 | grep .
 }
 
 # Nothing else, not even from Open MPI.
@@ -63,9 +63,10 @@ test_expect_success 'rank 0 is killed under a program that uses managed memory' 
 	signal KILL rhacd 0 && only_says "rank 0 on $HERE died of signal 9"
 '
 
+# Open MPI 5 cannot be kept from adding its own words when one of its children is killed.
 test_expect_success 'a guard is killed while idle, and all that the command started ends' '
 	start "" sh -c "setsid sleep 600 & echo up; sleep 600" && await test -s out &&
-	signal KILL rhac 1 && only_says "rank 1 on $HERE was lost"
+	signal KILL rhac 1 && fails_with "rank 1 on $HERE was lost" && is_clean
 '
 
 test_expect_success 'all ranks are killed at once, and one is named' '

@@ -34,8 +34,12 @@ no_files() {
 	[ -z "$(files_left)" ]
 }
 
+files_go() {
+	await no_files || { files_left && false; }
+}
+
 is_clean() {
-	await no_process && await nodes_are_idle && await no_files
+	await no_process && await nodes_are_idle && files_go
 }
 
 test_expect_success 'three nodes start, each with its own network' 'fresh_cluster'
@@ -119,17 +123,17 @@ test_expect_success ROOT 'so is a version whose messages have other sizes' '
 
 test_expect_success 'a link is cut in mid-transfer' '
 	start "" --rhac-timeout=3 "${BUSY[@]}" && await test -e running.4 &&
-	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && await no_files
+	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && files_go
 '
 
 test_expect_success 'the link of the first node is cut while idle' '
 	fresh_cluster && start "" --rhac-timeout=3 "${IDLE[@]}" && await test -s out &&
-	"$CLUSTER" link n1 down && fails_with "rank 0 on n1 has not answered for 3 s" && await no_files
+	"$CLUSTER" link n1 down && fails_with "rank 0 on n1 has not answered for 3 s" && files_go
 '
 
 test_expect_success 'a link is cut at start-up' '
 	fresh_cluster && start stalling@4 --rhac-timeout=3 echo ok ran && await test -e stalled.4 &&
-	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && await no_files
+	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && files_go
 '
 
 test_expect_success 'two nodes lose each other, but both still reach srun' '

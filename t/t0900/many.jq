@@ -1,8 +1,9 @@
 # A made-up report of $ranks ranks in a ring, in which rank 5 is slow. One kernel has the name $name.
-def compute($rank): if $rank == 5 then 60e6 else 30e6 + $rank % 7 * 1e6 end;
-def timeline($rank): [range(20) | (200e6 + . * 70e6) as $start |
+def ms: 1000000; # jq 1.7 would print 1e6 as a real
+def compute($rank): if $rank == 5 then 60 * ms else 30 * ms + $rank % 7 * ms end;
+def timeline($rank): [range(20) | (200 * ms + . * 70 * ms) as $start |
     [0, 1, $start, compute($rank), compute($rank), 1, 1],
-    [1, 1, $start + compute($rank), 65e6 - compute($rank), 65e6 - compute($rank), 1, 1]];
+    [1, 1, $start + compute($rank), 65 * ms - compute($rank), 65 * ms - compute($rank), 1, 1]];
 {format: 1, ranks: $ranks, device: "cuda", seconds: 2, managed: null,
  bytes: {between_ranks: ($ranks * 2 * 1048576), with_host: 0},
  kernels: [
@@ -17,5 +18,5 @@ def timeline($rank): [range(20) | (200e6 + . * 70e6) as $start |
  traffic: {group: 1, pairs: [range($ranks) | (1, $ranks - 1) as $on | [., (. + $on) % $ranks, 1048576]]},
  activities: ["compute", "transfer", "home", "of a later release"],
  timelines: [range($ranks) | {grain: 0, spans: timeline(.)}]}
-| .timelines[0].spans += [[2, 0, 1650e6, 100e6, 100e6, 1, 1], [2, 0, 1700e6, 100e6, 100e6, 1, 1],
-                          [2, 0, 1800e6, 100e6, 100e6, 1, 1], [3, -1, 0, 1, 1, 1, 1]]
+| .timelines[0].spans += [((1650, 1700, 1800) | [2, 0, . * ms, 100 * ms, 100 * ms, 1, 1]),
+                          [3, -1, 0, 1, 1, 1, 1]]
