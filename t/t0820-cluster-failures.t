@@ -34,8 +34,18 @@ no_files() {
 	[ -z "$(files_left)" ]
 }
 
+only_slurms_files() {
+	! files_left | grep -qv /spmix_appdir_
+}
+
 files_go() {
 	await no_files || { files_left && false; }
+}
+
+# cut_off NODE PATTERN: Slurm 24.11 keeps the step's PMIx folder there until the link is back.
+cut_off() {
+	"$CLUSTER" link "$1" down && fails_with "$2" && await only_slurms_files &&
+		"$CLUSTER" link "$1" up && files_go
 }
 
 is_clean() {
@@ -123,17 +133,17 @@ test_expect_success ROOT 'so is a version whose messages have other sizes' '
 
 test_expect_success 'a link is cut in mid-transfer' '
 	start "" --rhac-timeout=3 "${BUSY[@]}" && await test -e running.4 &&
-	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && files_go
+	cut_off n3 "rank 4 on n3 has not answered for 3 s"
 '
 
 test_expect_success 'the link of the first node is cut while idle' '
 	fresh_cluster && start "" --rhac-timeout=3 "${IDLE[@]}" && await test -s out &&
-	"$CLUSTER" link n1 down && fails_with "rank 0 on n1 has not answered for 3 s" && files_go
+	cut_off n1 "rank 0 on n1 has not answered for 3 s"
 '
 
 test_expect_success 'a link is cut at start-up' '
 	fresh_cluster && start stalling@4 --rhac-timeout=3 echo ok ran && await test -e stalled.4 &&
-	"$CLUSTER" link n3 down && fails_with "rank 4 on n3 has not answered for 3 s" && files_go
+	cut_off n3 "rank 4 on n3 has not answered for 3 s"
 '
 
 test_expect_success 'two nodes lose each other, but both still reach srun' '
