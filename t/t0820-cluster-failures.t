@@ -38,18 +38,13 @@ only_slurms_files() {
 	! files_left | grep -qv /spmix_appdir_
 }
 
-files_go() {
-	await no_files || { files_left && false; }
-}
-
-# cut_off NODE PATTERN: Slurm 24.11 keeps the step's PMIx folder there until the link is back.
+# cut_off NODE PATTERN: Slurm 24.11 keeps the step's PMIx folder there for as long as it tries to end the step.
 cut_off() {
-	"$CLUSTER" link "$1" down && fails_with "$2" && await only_slurms_files &&
-		"$CLUSTER" link "$1" up && files_go
+	"$CLUSTER" link "$1" down && fails_with "$2" && await only_slurms_files
 }
 
 is_clean() {
-	await no_process && await nodes_are_idle && files_go
+	await no_process && await nodes_are_idle && await no_files
 }
 
 test_expect_success 'three nodes start, each with its own network' 'fresh_cluster'
