@@ -75,6 +75,15 @@ test_expect_success 'ten steps in a row all wire up' '
 	test "$(grep -c up out)" = 10
 '
 
+# With early connections, Slurm's PMIx plugin always trips over the nodes' numbers.
+test_expect_success 'a step on the last nodes of a job wires up, and still sees all of them' '
+	script epilog "echo \$SLURM_JOB_NODELIST >>epilogs" &&
+	salloc --rhac=8 env SLURM_PMIX_DIRECT_CONN_EARLY=true srun -w "n[3-4]" -N2 \
+		--task-epilog="$PWD/epilog" printenv SLURM_STEP_NODELIST SLURM_JOB_NODELIST >out &&
+	holds out "n[3-4]" "n[1-4]" &&
+	test "$(sort -u epilogs)" = "n[1-4]"
+'
+
 test_expect_success 'steps of one node each spread over equal nodes' '
 	script nodes "srun -N1 ./hold c &" "srun -N1 ./hold d &" wait &&
 	{ spied salloc --rhac=4 -w "n[3-4]" ./nodes & } &&

@@ -19,6 +19,8 @@
 /* Steps from here up are Slurm's own: the batch script, the extern step and salloc's shell. */
 #define FIRST_SPECIAL_STEP 0xfffffff0
 
+#define JOB_NODES "SLURM_JOB_NODELIST"
+
 /* With --gpu-bind=none, Slurm sets these for the step and then takes them from each task. */
 static const char *const gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS"};
 
@@ -28,6 +30,7 @@ static struct {
     struct config config;
     int module;
     char *gpu_values[COUNT_OF(gpu_variables)];
+    char *job_nodes; /* while they are hidden */
 } step = {.module = -1};
 
 /* A variable of the job, or NULL. It lasts until the job's environment changes. */
@@ -67,6 +70,28 @@ static int admit(spank_t spank, struct error *error)
     return bring_module_up(job, user, error);
 }
 
+/*
+ * Slurm's PMIx plugin confuses a node's number in the step with that in the job. Where they differ,
+ * two nodes can each wait for the other to connect. So it is shown a job of the step's nodes.
+ */
+static void hide_job_nodes(spank_t spank)
+{
+    const char *of_job = job_variable(spank, JOB_NODES);
+    const char *of_step = job_variable(spank, "SLURM_STEP_NODELIST");
+    if (!of_job || !of_step)
+        return;
+    step.job_nodes = xstrdup(of_job);
+    spank_setenv(spank, JOB_NODES, of_step, 1);
+}
+
+static void show_job_nodes(spank_t spank)
+{
+    if (step.job_nodes)
+        spank_setenv(spank, JOB_NODES, step.job_nodes, 1);
+    free(step.job_nodes);
+    step.job_nodes = NULL;
+}
+
 void node_begin_step(spank_t spank)
 {
     uint32_t id;
@@ -79,6 +104,7 @@ void node_begin_step(spank_t spank)
         const char *value = job_variable(spank, gpu_variables[i]);
         step.gpu_values[i] = value ? xstrdup(value) : NULL;
     }
+    hide_job_nodes(spank);
     step.refused = admit(spank, &step.why) < 0;
     if (step.refused)
         slurm_info("rhac: refusing the step: %s", step.why.text);
@@ -142,6 +168,7 @@ void node_begin_task(spank_t spank)
         return;
     if (step.refused)
         log_fatal("%s: %s", job_variable(spank, "SLURMD_NODENAME"), step.why.text);
+    show_job_nodes(spank);
     export(spank, VARIABLE_STEP, NULL);
     for (size_t i = 0; i < COUNT_OF(gpu_variables); i++)
         if (step.gpu_values[i])
@@ -151,8 +178,9 @@ void node_begin_task(spank_t spank)
     run_through(spank, installed_path(RHAC_PLUGINDIR, RHAC_LIBEXECDIR, "rhac-task"));
 }
 
-void node_release(void)
+void node_release(spank_t spank)
 {
+    show_job_nodes(spank);
     if (step.module >= 0)
         close(step.module);
     step.module = -1;

@@ -6,11 +6,11 @@
 
 #include <slurm/spank.h>
 
-/* As root. Of the user's environment it uses only the request to run under RHAC. */
+/* As root. Of the user's environment it acts only on the request to run under RHAC. */
 void node_begin_step(spank_t spank);
 
 /* As the user, in each task, which becomes rhac-task. */
 void node_begin_task(spank_t spank);
 
 /* Once the tasks exist, they alone hold what the step was given. */
-void node_release(void);
+void node_release(spank_t spank);

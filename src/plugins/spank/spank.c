@@ -48,17 +48,16 @@ EXPORT int slurm_spank_task_init(spank_t spank, int count UNUSED, char **argumen
 }
 
 /* Slurm forks all of a node's tasks before it calls this for the first. */
-EXPORT int slurm_spank_task_post_fork(spank_t spank UNUSED, int count UNUSED,
-                                      char **arguments UNUSED)
+EXPORT int slurm_spank_task_post_fork(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
-    node_release();
+    node_release(spank);
     return 0;
 }
 
-EXPORT int slurm_spank_exit(spank_t spank UNUSED, int count UNUSED, char **arguments UNUSED)
+EXPORT int slurm_spank_exit(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
     hangup_stop();
-    node_release();
+    node_release(spank);
     flags_clear();
     return 0;
 }
