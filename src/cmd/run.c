@@ -27,7 +27,9 @@ static const char *const mpi_defaults[][2] = {
     {"OMPI_MCA_plm_rsh_agent", "false"},
     {"PRTE_MCA_plm_ssh_agent", "false"},
     {"OMPI_MCA_orte_execute_quiet", "1"},
-    {"PRTE_MCA_prte_allowed_exit_without_sync", "1"}, /* as the ranks of a failed job do */
+    /* The ranks of a failed job leave without MPI_Finalize, and mpirun need not abort for that. */
+    {"OMPI_MCA_orte_allowed_exit_without_sync", "1"},
+    {"PRTE_MCA_prte_allowed_exit_without_sync", "1"},
     {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
     {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
 };

@@ -227,7 +227,8 @@ static void abort_job(void)
     roll_dismiss(NOTE_ABORT);
     if (state.daemons && state.job->ward)
         kill(state.daemons, SIGKILL);
-    await_leaving(LEAVING_SECONDS);
+    /* An mpirun that aborts takes up to 2 s, and crashes if it gets a signal meanwhile. */
+    await_leaving(state.job->ward ? LEAVING_SECONDS : 2 * LEAVING_SECONDS);
     /* mpirun removes the ranks' shared memory, unless it is killed. */
     if (state.daemons && kill(state.daemons, SIGTERM) == 0 && kill(state.daemons, SIGCONT) == 0)
         await_leaving(2 * LEAVING_SECONDS);
