@@ -105,6 +105,9 @@ static inline struct scalar scalar_at(const void *pointer, int type, bool is_on_
     const float *floats = pointer;
     if (is_on_device)
         return (struct scalar){{pointer, type}};
+    /* NVIDIA's libraries crash then. */
+    if (is_double(type) && is_complex(type) && (uintptr_t)pointer % (2 * sizeof(double)))
+        abort();
     if (is_double(type))
         return (struct scalar){.re = doubles[0], is_complex(type) ? doubles[1] : 0};
     return (struct scalar){.re = floats[0], is_complex(type) ? floats[1] : 0};

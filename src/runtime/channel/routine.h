@@ -9,6 +9,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -95,7 +96,7 @@ struct lt_details {
     int64_t depth, leading[4];
 };
 
-/* The one argument of every model. Up to the scalars it is the launch's key. */
+/* The one argument of every model. Up to the date it is the launch's key. */
 struct routine {
     uint64_t extent[3], grain;
     struct routine_operand operands[OPERANDS];
@@ -105,11 +106,12 @@ struct routine {
         struct fft_details fft;
         struct lt_details lt;
     };
-    uint64_t alpha[SCALAR_BYTES_MAX / 8], beta[SCALAR_BYTES_MAX / 8]; /* if on the host */
     uint64_t offsets_date; /* of a sparse matrix, from rank 0; see evidence_date() */
+    /* If on the host. A library loads a complex double with one instruction that needs alignment. */
+    alignas(SCALAR_BYTES_MAX) uint64_t alpha[SCALAR_BYTES_MAX / 8], beta[SCALAR_BYTES_MAX / 8];
 };
 
-enum { ROUTINE_KEY_BYTES = offsetof(struct routine, alpha) };
+enum { ROUTINE_KEY_BYTES = offsetof(struct routine, offsets_date) };
 
 #ifndef __CUDACC__
 /* The launch of a model that covers all items, with so many threads along x and y in a block. */
