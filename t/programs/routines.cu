@@ -644,7 +644,9 @@ static void matmul(Product &&p, int epilogue, bool is_in_place, bool is_unusual 
 #define SET(name, value) \
     SUCCEEDS(cublasLtMatmulDescSetAttribute(how, CUBLASLT_MATMUL_DESC_##name, &value, sizeof value))
     SET(TRANSA, ta), SET(TRANSB, tb), SET(POINTER_MODE, mode);
-    SET(EPILOGUE, epilogue), SET(BIAS_POINTER, bias.device);
+    SET(EPILOGUE, epilogue);
+    if (epilogue & CUBLASLT_EPILOGUE_BIAS)
+        SET(BIAS_POINTER, bias.device);
     if (is_gelu || is_gradient) {
         SET(EPILOGUE_AUX_POINTER, aux.device), SET(EPILOGUE_AUX_LD, aux_leading);
         SET(EPILOGUE_AUX_BATCH_STRIDE, aux_stride);

@@ -110,7 +110,10 @@ static void addressing()
     SAMPLE(filters, LINE, {0.25f}, {8});
     SAMPLE(filters, LINE, {1.5f + 1.0f / 1024}, {16}); // weights have 8 bits
     SAMPLE(over(line, sampling(cudaAddressModeWrap, true, true)), LINE, {1}, {36});
-    SAMPLE(over(line, sampling(cudaAddressModeBorder, true, true)), LINE, {0}, {54});
+    // A GPU samples a line as a plane, and would blend in the border along y too.
+    cudaTextureDesc bordered = sampling(cudaAddressModeClamp, true, true);
+    bordered.addressMode[0] = cudaAddressModeBorder;
+    SAMPLE(over(line, bordered), LINE, {0}, {54});
 }
 
 static void shapes()

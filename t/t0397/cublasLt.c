@@ -169,6 +169,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                                       product.d.type, .row = 1};
     int64_t b_rows = VALUES(b_layout) LAYOUT(ROWS), b_columns = VALUES(b_layout) LAYOUT(COLS);
     if ((c == d && c_layout != d_layout) ||
+        (how OPERATION(BIAS_POINTER) && !(epilogue & CUBLASLT_EPILOGUE_BIAS)) ||
         product.k != (how OPERATION(TRANSB) ? b_columns : b_rows) ||
         product.n != (how OPERATION(TRANSB) ? b_rows : b_columns))
         return CUBLAS_STATUS_INVALID_VALUE;
