@@ -297,6 +297,12 @@ static size_t crowded()
     CUDA(cudaMalloc(&second, n * sizeof *second));
     bump_at_home<<<blocks(n, 256), 256>>>(first, n);
     size_t wrong = cudaGetLastError() != cudaErrorMemoryAllocation;
+    // A program that has not checked the launch must not take the old bytes for its result.
+    unsigned result;
+    wrong += cudaDeviceSynchronize() != cudaErrorMemoryAllocation;
+    wrong += cudaMemcpy(&result, first, sizeof result, cudaMemcpyDeviceToHost) !=
+             cudaErrorMemoryAllocation;
+    cudaGetLastError();
     CUDA(cudaFree(second));
     bump_at_home<<<blocks(n, 256), 256>>>(first, n);
     return wrong + mismatches(first, std::vector<unsigned>(n, 4));

@@ -30,6 +30,7 @@ struct call {
     uint64_t words[CALL_WORDS];
     double floats[2];
     const void *caller; /* the address that it returns to */
+    bool is_lost;       /* it is a launch for whose data there was no room */
 };
 
 /* Argument `n`, counted from 1. The upper half of a 32-bit argument's word is undefined. */

@@ -216,6 +216,13 @@ static void take_strided(struct blas *blas, struct matrix a, struct matrix b, st
     set_operand(blas, OP_C, C, routines_matrix(c, 0, 1, 1, use_of_product(blas)));
 }
 
+/* At a lower one, tensor cores make a product many times as fast. */
+static bool has_full_precision(const struct blas *blas)
+{
+    return !blas->place[TYPE_A] && blas->real_size >= sizeof(float) &&
+           !(blas->phase->routine.blas.math_mode & ~MATH_NO_REDUCED_SUMS);
+}
+
 static bool take_gemm(struct blas *blas)
 {
     int64_t m = blas->value[M], n = blas->value[N], k = blas->value[K];
@@ -230,6 +237,9 @@ static bool take_gemm(struct blas *blas)
         take_strided(blas, a, b, c);
     blas->phase->block[0] = PRODUCT_BLOCK_ROWS;
     blas->call.needs_trial = blas->place[TYPE_A];
+    if (has_full_precision(blas))
+        blas->call.multiply_adds = (double)m * (double)n * (double)k *
+                                   (double)(blas->place[BATCHES] ? blas->value[BATCHES] : 1);
     /* One of the numbered algorithms may not exist for a tile. These two are the defaults. */
     return !blas->place[ALGORITHM] || blas->value[ALGORITHM] == -1 || blas->value[ALGORITHM] == 99;
 }

@@ -126,7 +126,7 @@ static CUresult attempt(struct call *call)
 }
 
 /* Any call may need the memory that the program has freed: for code, a stack or an array, say. */
-__attribute__((noinline)) static CUresult dispatch(struct call *call)
+static CUresult attempt_with_room(struct call *call)
 {
     CUresult result = attempt(call);
     if (result != CUDA_ERROR_OUT_OF_MEMORY || is_forked)
@@ -136,6 +136,24 @@ __attribute__((noinline)) static CUresult dispatch(struct call *call)
     has_room = pool_empty(&the_client) || has_room || arrays_recall(&the_client);
     pthread_mutex_unlock(&the_client.lock);
     return has_room ? attempt(call) : result;
+}
+
+/*
+ * Few programs check their launches, since on one GPU those do not run out of memory. So after one
+ * that has, every wait fails too, until the program shows that it knows by freeing something.
+ */
+__attribute__((noinline)) static CUresult dispatch(struct call *call)
+{
+    atomic_bool *has_lost_launch = &the_client.memory.has_lost_launch;
+    unsigned flags = call->entry->rule->flags;
+    CUresult result = attempt_with_room(call);
+    if (call->is_lost)
+        *has_lost_launch = true;
+    if (!*has_lost_launch || result != CUDA_SUCCESS)
+        return result;
+    if (flags & RULE_FREES)
+        *has_lost_launch = false;
+    return *has_lost_launch && flags & RULE_WAITS ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }
 
 EXPORT wrapped_entry_fn rhac_wrapped_call;

@@ -228,7 +228,8 @@ static enum outcome describe_for_prediction(struct client *client, struct offer 
 /* A model can neither be sampled, nor does the number of its instructions tell its time. */
 static bool can_be_judged(const struct client *client, const struct offer *offer)
 {
-    return !offer->kernel->routine || watch_estimate(client, offer->kernel->number, 1) > 0;
+    return !offer->kernel->routine || offer->least_seconds > 0 ||
+           watch_estimate(client, offer->kernel->number, 1) > 0;
 }
 
 static enum outcome place(struct client *client, struct offer *offer)
@@ -269,7 +270,7 @@ static uint64_t position_at_home(struct client *client, struct offer *offer, enu
                                 : 0;
 }
 
-static CUresult launch(struct client *client, struct call *call, struct offer offer)
+static CUresult try_launch(struct client *client, struct call *call, struct offer offer)
 {
     offer.stream = offer.stream ? offer.stream : call_stream(call);
     if (order_is_captured(client, offer.stream))
@@ -297,6 +298,13 @@ static CUresult launch(struct client *client, struct call *call, struct offer of
     if (result == CUDA_SUCCESS)
         result = order_follow(client, offer.stream, outcome == FETCHED ? client->order.last : 0);
     return result == CUDA_SUCCESS ? run_at_home(client, call, &offer, position) : result;
+}
+
+static CUresult launch(struct client *client, struct call *call, struct offer offer)
+{
+    CUresult result = try_launch(client, call, offer);
+    call->is_lost = result == CUDA_ERROR_OUT_OF_MEMORY && client->memory.is_oversubscribed;
+    return result;
 }
 
 /* Home cannot run one phase alone, so a phase that the ranks refuse now becomes a fault. */

@@ -14,7 +14,8 @@ struct offer {
     struct kernel *kernel;
     bool is_function;
     uint8_t stream_number; /* as in a request */
-    bool follows; /* it is a later phase of a library's call, and the lock must stay held */
+    bool follows;         /* it is a later phase of a library's call, and the lock must stay held */
+    double least_seconds; /* that a library's call takes at home, or 0 if that is not known */
 };
 
 /* Room for the launch at hand. */

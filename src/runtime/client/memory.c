@@ -140,6 +140,7 @@ void memory_forget(struct client *client)
     while (memory->blocks)
         destroy(client, *(struct block **)memory->blocks);
     memory->blank = memory->all_used = 0;
+    memory->has_lost_launch = false;
 }
 
 static struct block *ask_for_block(struct client *client, struct block_request wanted)

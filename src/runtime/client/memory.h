@@ -33,7 +33,8 @@ struct memory {
     uint64_t blank, all_used; /* as in a block: the latest of any, and one that holds for all */
     size_t synchronous;       /* how many blocks have SYNC_MEMOPS */
 
-    bool is_oversubscribed; /* home does not back every allocation, so copies go in pieces */
+    atomic_bool has_lost_launch; /* one was refused for lack of room, and nothing was freed since */
+    bool is_oversubscribed;      /* home does not back every allocation, so copies go in pieces */
     uint64_t piece;
     bool needs_one_gpu; /* a kernel that can never be split has run, so allocations must fit at home
                          */

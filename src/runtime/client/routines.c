@@ -10,6 +10,9 @@
 
 enum { ACCEPTED_MAX = 4096, ALIGNMENT_MAX = 256 };
 
+/* Multiply-adds a second for each of the threads that fill a GPU: four of them share a lane. */
+static const double RATE_OF_THREAD = 0.5e9;
+
 static const char models[] = {
 #include "runtime/client/models.inc"
     0};
@@ -372,7 +375,8 @@ static CUresult on_routine(struct client *client, struct call *outer)
             .values = &values[i],
             .stream = call->stream ? call->stream : CU_STREAM_LEGACY,
             .obstacle = obstacle,
-            .kernel = kernel_for(client, call, phase->model)};
+            .kernel = kernel_for(client, call, phase->model),
+            .least_seconds = call->multiply_adds / (client->job.threads * RATE_OF_THREAD)};
         if (!offers[i].kernel || !launch_is_possible(&offers[i].launch) ||
             !is_aligned(&phase->routine))
             return CUDA_ERROR_NOT_SUPPORTED;

@@ -47,7 +47,8 @@ struct routine_call {
     } phases[PHASES_MAX];
     size_t phase_count;
 
-    bool keeps_bits; /* any tiling gives the result of the whole */
+    bool keeps_bits;      /* any tiling gives the result of the whole */
+    double multiply_adds; /* if it cannot do them faster than a kernel's threads could; or 0 */
 
     /*
      * Only the library can tell whether it takes these arguments. So the first call of each kind

@@ -23,7 +23,7 @@ static const struct rule handled[] = {
     {"cuMemCreate", on_allocate_elsewhere},
     {"cuMipmappedArrayCreate", on_allocate_elsewhere},
     {"cuMemFree_v2", on_free, RULE_WAITS | RULE_SINCE_V2 | RULE_FREES},
-    {"cuMemFreeAsync", on_free_async, .stream = 2},
+    {"cuMemFreeAsync", on_free_async, RULE_FREES, .stream = 2},
     {"cuMemAllocAsync", on_allocate_async, RULE_ALLOCATES, .stream = 3},
     {"cuMemAllocFromPoolAsync", on_allocate_from_pool, RULE_ALLOCATES, .stream = 4},
     {"cuMemPoolCreate", on_pool_create, RULE_AFTER_FAULT},

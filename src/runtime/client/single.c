@@ -8,6 +8,9 @@
 /* The program may lose so many seconds, and this part of its time, on launches that prove short. */
 static const double BUDGET_SECONDS = 10e-3, BUDGET_PART = 0.02;
 
+/* A library's call that is sure to be long waits for its analysis for this part of its time. */
+static const double WAITING_PART = 0.15;
+
 /* A launch is asked about only if it fills the GPU so often, or has grown so much since the last.
  */
 enum { FILLS_LEAST = 2, GROWTH = 8 };
@@ -140,7 +143,7 @@ bool single_is_taken(struct client *client, const struct offer *offer)
     double threads = launch_threads(&offer->launch);
     if (threads < FILLS_LEAST * client->job.threads)
         return false;
-    double seconds = watch_estimate(client, kernel->number, threads);
+    double seconds = fmax(watch_estimate(client, kernel->number, threads), offer->least_seconds);
     if (seconds > 0 ? seconds < LONG_LAUNCH_SECONDS : threads < GROWTH * kernel->considered_threads)
         return false;
     if (kernel->skipped < kernel->skips) {
@@ -152,7 +155,7 @@ bool single_is_taken(struct client *client, const struct offer *offer)
     if ((!(seconds > 0) && budget <= 0) || !launch_is_possible(&offer->launch))
         return false;
     kernel->considered_threads = threads;
-    if (ask(client, offer, seconds, budget))
+    if (ask(client, offer, seconds, fmax(budget, WAITING_PART * offer->least_seconds)))
         return true;
     single->spent += clock_seconds() - start;
     /* The daemon may only be waiting for the compiler, so it is asked again soon. */
