@@ -251,7 +251,9 @@ void watch_begin_launch(struct client *client, struct probe *probe, const struct
     if (!position)
         return;
     struct kernel_times *times = times_of(&client->watch, kernel);
-    bool is_new = times->probes < FIRST_PROBES || (!(seconds > 0) && threads > client->job.threads);
+    double side_by_side = offer->stream_number ? client->watch.stream_count : 1;
+    bool is_new = times->probes < FIRST_PROBES ||
+                  (!(seconds > 0) && side_by_side * threads > client->job.threads);
     if (!wants_probe(client, position, seconds, is_new))
         return;
     if (!times->probes++ && offer->kernel->image)

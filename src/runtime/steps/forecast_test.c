@@ -138,7 +138,7 @@ static void only_what_was_written_elsewhere_is_gathered(void **state)
     assert_true(at.gather > 3 * share && at.gather < 4 * share);
 }
 
-/* Each of four streams has launches of one block, which fills a GPU `fills` times. The first
+/* Each of four streams has launches of one block, which fills a GPU `fills` times. The last
  * seems to take longest, since it waits for the others. */
 static struct forecast foresee_streams(double fills, double home_seconds, bool share_an_array)
 {
@@ -151,10 +151,11 @@ static struct forecast foresee_streams(double fills, double home_seconds, bool s
         struct test_arguments arguments = {arrays[i % TEST_RANKS]};
         struct launch launch = test_launch(1, &arguments);
         size_t size = key_make(&key, writer.number, writer.signature, &launch);
-        history_add(history, &(struct event){EVENT_LAUNCH, .kernel = &writer, .size = TEST_BLOCK,
-                                             .detail = &key, .detail_size = size,
-                                             .seconds = home_seconds * (i % TEST_RANKS ? 0.5 : 2.5),
-                                             .stream = 1 + i % TEST_RANKS});
+        history_add(history,
+                    &(struct event){EVENT_LAUNCH, .kernel = &writer, .size = TEST_BLOCK,
+                                    .detail = &key, .detail_size = size,
+                                    .seconds = home_seconds * ((i + 1) % TEST_RANKS ? 0.5 : 2.5),
+                                    .stream = 1 + i % TEST_RANKS});
     }
     assert_int_equal(history->step.period, TEST_RANKS);
     struct dispatcher dispatcher = {&fake->ranks, &placer};

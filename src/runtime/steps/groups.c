@@ -1,5 +1,7 @@
 #include "runtime/steps/groups.h"
 
+#include <math.h>
+
 /* An allocation that is written. They form a disjoint-set forest, with a tree for each group. */
 struct member {
     struct allocation *allocation;
@@ -112,7 +114,8 @@ void groups_assign(const struct window *window)
         struct allocation *allocation = (*member)->allocation;
         const struct member *group = root_of(*member);
         struct layout *owners = layout_held_by(group->rank, allocation->start, allocation->end);
-        placer_set_owners(placer, allocation, owners, group->seconds);
+        /* A launch's own time has the other streams' in it, and must not outweigh these owners. */
+        placer_set_owners(placer, allocation, owners, INFINITY);
         layout_release(owners);
     }
     clear(&forest);
