@@ -95,6 +95,25 @@ test_expect_success 'launches on the slices of one array share their plans' '
 	test "$(grep -c "a new plan for kernel" err)" -lt 100
 '
 
+test_expect_success 'each of the arrays in one allocation is spread over all ranks' '
+	passes 4 rows arena && all_split && reports ".kernels | all(.one_rank_launches == 0)"
+'
+
+await_three_kernels() {
+	timeout 100 sh -c 'until [ "$(grep -sc "ahead of its launch" err)" = 3 ]; do sleep 0.1; done'
+}
+
+test_expect_success 'while a program sets up, its kernels are compiled once each, and not by rank 0' '
+	rm -f err && await_three_kernels |
+		RHAC_TEST_CODE_CACHE=1 passes 3 --split=auto --debug --cache="$PWD/fresh" rows slow-start &&
+	test "$(grep -c "rank [12] compiles a kernel ahead" err)" = 3
+'
+
+test_expect_success 'ranks that share the compiling all get their kernels' '
+	RHAC_TEST_CODE_CACHE=1 RHAC_TEST_POLICY_SEED=1 passes 3 --split=auto copyback 64 60 &&
+	reports ".kernels | all(.split_launches > 0)"
+'
+
 test_expect_success 'under auto the step is found, and timed at home' '
 	passes 2 --split=auto --check=0 copyback 96 12 &&
 	reports ".step | .operations.launches == 1 and .operations.copies == 2 and .seconds.home > 0"

@@ -14,6 +14,11 @@ __global__ void number(unsigned *data)
     data[thread_index()] = thread_index();
 }
 
+__global__ void spread(const unsigned *from, unsigned *to, unsigned times)
+{
+    to[thread_index()] = from[thread_index() / times] + 1;
+}
+
 // The host replaces one value of each row between two launches, and then reads another.
 static size_t patches()
 {
@@ -66,7 +71,36 @@ static size_t in_place()
            is_wrong(copy, last + 1, (last + 2) * 3 + 1);
 }
 
+// Two small arrays and a large one are carved out of one allocation.
+static size_t arena()
+{
+    unsigned *first = upload(std::vector<unsigned>(6 * N, 1)), *second = first + N,
+             *large = second + N;
+    for (int step = 0; step < 3; step++) {
+        spread<<<4 * N / 256, 256>>>(second, large, 4);
+        spread<<<N / 256, 256>>>(second, first, 1);
+        spread<<<N / 256, 256>>>(first, second, 1);
+    }
+    std::vector<unsigned> want(6 * N, 6);
+    std::fill(want.begin() + N, want.begin() + 2 * N, 7);
+    return mismatches(first, want);
+}
+
+// The program sets up until its input ends.
+static size_t slow_start()
+{
+    CUDA(cudaFree(nullptr));
+    while (getchar() != EOF)
+        continue;
+    return batch();
+}
+
 int main(int argc, char **argv)
 {
-    return run_case(argc, argv, {{"patches", patches}, {"batch", batch}, {"in-place", in_place}});
+    return run_case(argc, argv,
+                    {{"patches", patches},
+                     {"batch", batch},
+                     {"in-place", in_place},
+                     {"arena", arena},
+                     {"slow-start", slow_start}});
 }

@@ -50,6 +50,8 @@ struct catalog {
     struct sources sources;
     VEC(struct image *) queued, foreseen; /* those that need a process */
     VEC(struct batch) batches;
+    entry_list fresh;   /* foreseen kernels that the cache did not have, */
+    size_t fresh_taken; /* and how many of them have been given out */
     uint64_t news;
 };
 
@@ -90,6 +92,7 @@ void catalog_destroy(struct catalog *catalog)
     VEC_FREE(catalog->batches);
     VEC_FREE(catalog->queued);
     VEC_FREE(catalog->foreseen);
+    VEC_FREE(catalog->fresh);
     map_clear(&catalog->images, destroy_image);
     sources_clear(&catalog->sources);
     free(catalog);
@@ -230,6 +233,21 @@ bool catalog_take(struct catalog *catalog, struct image *image, const char *symb
     return entry->bytes || entry->failure;
 }
 
+bool catalog_take_fresh(struct catalog *catalog, struct result *result)
+{
+    if (catalog->fresh_taken == catalog->fresh.count)
+        return false;
+    *result = parse(catalog->fresh.at[catalog->fresh_taken++]);
+    return true;
+}
+
+void result_clear(struct result *result)
+{
+    profile_destroy(result->profile);
+    free(result->ptx);
+    free(result->reason);
+}
+
 static void note_failure(struct catalog *catalog, struct entry *entry, const struct error *error)
 {
     entry->failure = xstrdup(error->text);
@@ -241,6 +259,8 @@ static void note_result(struct catalog *catalog, struct batch *batch, struct pri
     struct entry *entry = map_get(&batch->image->entries, result.symbol, strlen(result.symbol));
     entry = entry ? entry : add_entry(batch->image, result.symbol);
     free(result.symbol);
+    if (batch->foresees)
+        VEC_PUSH(catalog->fresh, entry);
     if (entry->bytes) {
         free(result.bytes);
         return;

@@ -41,6 +41,11 @@ struct result {
 bool catalog_take(struct catalog *catalog, struct image *image, const char *symbol,
                   struct result *result);
 
+/* The next foreseen kernel that no earlier job had analysed, or false if there is none yet. */
+bool catalog_take_fresh(struct catalog *catalog, struct result *result);
+
+void result_clear(struct result *result);
+
 /* Starts processes and reads their output. Returns whether any is left. */
 bool catalog_tend(struct catalog *catalog);
 

@@ -80,8 +80,6 @@ static int lead(struct daemon *daemon, struct error *error)
 {
     const struct settings *settings = daemon->settings;
     struct ranks *ranks = executor_ranks(daemon->executor);
-    if (settings->debug)
-        log_start_debug();
     if (settings->device == DEVICE_AUTO && ranks->infos->cpu_device)
         log_line("there is no GPU driver, so this job runs on the CPU device, which is slow");
     struct leader leader = {ranks, settings, daemon->report, daemon->device.driver_path,
@@ -118,6 +116,9 @@ int daemon_run(const struct settings *settings, const struct duty *duty)
     if (!own.problem.text[0])
         get_ready(&daemon, &own);
     struct rank_info *infos = wireup_exchange(transport, watch_version, &own);
+
+    if (settings->debug)
+        log_start_debug();
 
     struct error error;
     unsigned heap;

@@ -115,8 +115,9 @@ struct session *session_open(struct leader *leader, int socket)
     session->coherence =
         coherence_create(ranks, &leader->machine, leader->settings->memory, !leader->never_splits,
                          (struct coherence_hooks){tell_of_chunk, want_quiet, count_moved, session});
-    session->kernels = (struct kernels){ranks, catalog_create(&leader->analyser),
-                                        session->program.control, leader->report};
+    session->kernels = (struct kernels){
+        ranks, catalog_create(&leader->analyser), session->program.control, leader->report,
+        ranks->infos->caches_code && !leader->never_splits && !leader->settings->predict};
     start_operations(session);
     ranks->on_finished = note_finished;
     ranks->context = session;

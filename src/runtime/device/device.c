@@ -150,12 +150,21 @@ static void describe(struct device *device, struct rank_info *info)
                    driver_attribute(device->id, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
 }
 
+/* The CPU device has no such cache, but a test may pretend that it has. */
+static bool caches_code(const struct device *device)
+{
+    const char *value = getenv(device->is_cpu ? "RHAC_TEST_CODE_CACHE" : "CUDA_CACHE_DISABLE");
+    bool is_set = value && strcmp(value, "1") == 0;
+    return device->is_cpu ? is_set : !is_set;
+}
+
 void device_open(struct device *device, enum device_choice choice, unsigned local_rank,
                  struct rank_info *info)
 {
     if (load_driver(choice, &info->cpu_device, &info->problem) < 0)
         return;
     device->is_cpu = info->cpu_device;
+    device->caches_code = info->caches_code = caches_code(device);
     info->problem.text[0] = '\0';
     if (pick_device(device, local_rank, &info->problem) < 0)
         return;

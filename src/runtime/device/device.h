@@ -12,7 +12,8 @@ struct device {
     struct transport *transport;
     CUdevice id;
     bool is_cpu;
-    unsigned arch; /* 90 for sm_90 */
+    bool caches_code; /* what one process has compiled, the others on its node load at once */
+    unsigned arch;    /* 90 for sm_90 */
     char *driver_path;
     struct heap heap;
 

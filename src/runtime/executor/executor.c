@@ -227,6 +227,7 @@ static CUresult back(struct executor *executor, const struct command *command)
     CUresult result = CUDA_SUCCESS;
     const struct rank_chunk *chunks = command->parts[PART_CHUNKS].data;
     size_t count = COMMAND_COUNT(command, PART_CHUNKS, struct rank_chunk);
+    modules_await_loads(executor->self.modules);
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
         if (chunks[i].rank == executor->transport->rank)
             result = chunks_back(executor->chunks, chunks[i].chunk);
@@ -313,6 +314,9 @@ static struct vote execute(struct executor *executor, const struct command *comm
         break;
     case COMMAND_COMPILE:
         compile(executor, command);
+        break;
+    case COMMAND_FORESEE:
+        modules_foresee(self->modules, command->module, command->parts[PART_PTX].data);
         break;
     case COMMAND_IDLE:
         modules_idle(self->modules);

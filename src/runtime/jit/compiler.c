@@ -3,6 +3,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/cuda/version.h"
 
@@ -14,6 +15,7 @@ struct compilation {
     CUresult (*task)(void *argument);
     void *argument;
     enum compile_mode mode;
+    int claim;
     CUmodule module;
     CUlinkState link; /* it owns the image */
     void *image;
@@ -41,8 +43,10 @@ static void *compile(void *argument)
         c->result = c->mode == COMPILE_LINK
                         ? link_only(c)
                         : cuda.cuModuleLoadDataEx(&c->module, c->ptx, 0, NULL, NULL);
-    c->compiler->running[c->mode]--;
+    if (c->claim != NO_CLAIM)
+        close(c->claim);
     c->done = true;
+    c->compiler->running[c->mode]--;
     return NULL;
 }
 
@@ -60,19 +64,20 @@ static struct compilation *start(struct compiler *compiler, struct compilation m
 }
 
 struct compilation *compiler_start(struct compiler *compiler, const char *ptx,
-                                   enum compile_mode mode)
+                                   enum compile_mode mode, int claim)
 {
     char *text = xstrdup(ptx);
     version_fit_ptx(text, driver_version());
     version_fit_target(text, compiler->device->arch);
-    return start(compiler, (struct compilation){.ptx = text, .mode = mode});
+    return start(compiler, (struct compilation){.ptx = text, .mode = mode, .claim = claim});
 }
 
 struct compilation *compiler_start_task(struct compiler *compiler, CUresult (*task)(void *argument),
                                         void *argument)
 {
     return start(compiler,
-                 (struct compilation){.task = task, .argument = argument, .mode = COMPILE_LOAD});
+                 (struct compilation){
+                     .task = task, .argument = argument, .mode = COMPILE_LOAD, .claim = NO_CLAIM});
 }
 
 bool compiler_await(const struct compilation *compilation, double seconds)
@@ -88,9 +93,14 @@ bool compiler_is_idle(const struct compiler *compiler)
     return !compiler->running[COMPILE_LINK];
 }
 
+bool compiler_is_loading(const struct compiler *compiler)
+{
+    return compiler->running[COMPILE_LOAD];
+}
+
 void compiler_await_loads(const struct compiler *compiler)
 {
-    for (struct backoff backoff = {0}; compiler->running[COMPILE_LOAD];)
+    for (struct backoff backoff = {0}; compiler_is_loading(compiler);)
         transport_pause(compiler->device->transport, &backoff);
 }
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "runtime/device/device.h"
+#include "runtime/jit/claim.h"
 
 struct compilation;
 
@@ -21,8 +22,9 @@ struct compiler {
  */
 enum compile_mode { COMPILE_LOAD, COMPILE_LINK };
 
+/* `claim` is from claim.h, and is given up when the compilation ends. */
 struct compilation *compiler_start(struct compiler *compiler, const char *ptx,
-                                   enum compile_mode mode);
+                                   enum compile_mode mode, int claim);
 
 /* The same for other work that may load modules. It makes none. */
 struct compilation *compiler_start_task(struct compiler *compiler, CUresult (*task)(void *argument),
@@ -35,6 +37,9 @@ void compiler_await_loads(const struct compiler *compiler);
 bool compiler_await(const struct compilation *compilation, double seconds);
 
 bool compiler_is_idle(const struct compiler *compiler);
+
+/* While it is, most calls of the driver block until the compilation has ended. */
+bool compiler_is_loading(const struct compiler *compiler);
 
 /* Waits for it, loads the result unless `module` is NULL, and frees it. It may be NULL then. */
 CUresult compiler_finish(struct compilation *compilation, CUmodule *module);

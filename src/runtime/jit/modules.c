@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "runtime/jit/precompiler.h"
 #include "runtime/jit/tuner.h"
 
 enum { THREADS_MAX = 4 };
@@ -10,8 +11,10 @@ enum { THREADS_MAX = 4 };
 struct module {
     struct source source;
     enum urgency urgency;
+    struct claimant claimant;
     struct compilation *compilation;
     CUresult result; /* CUDA_ERROR_NOT_READY until it is loaded, or has failed */
+    int threads_max, shared_bytes_max;
     struct code plain;
     struct tuner *tuner;
     struct tiler *tiler; /* for a routine, in the place of those two */
@@ -26,6 +29,7 @@ struct modules {
     VEC(uint32_t) waiting, compiling; /* their numbers */
     struct textures textures;
     struct libraries *libraries;
+    struct precompiler precompiler;
     bool is_running; /* it has launched a kernel since it was last idle */
 };
 
@@ -36,15 +40,17 @@ struct modules *modules_create(struct device *device, struct check *check, enum 
     unsigned threads =
         sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus) / local_ranks;
     threads = threads < 1 ? 1 : threads < THREADS_MAX ? threads : THREADS_MAX;
-    return xmemdup(&(struct modules){{device},
-                                     check,
-                                     tune,
-                                     local_rank,
-                                     local_ranks,
-                                     threads,
-                                     .textures = {device},
-                                     libraries_create(device)},
-                   sizeof(struct modules));
+    struct modules *modules = xcalloc(1, sizeof *modules);
+    *modules = (struct modules){{device},
+                                check,
+                                tune,
+                                local_rank,
+                                local_ranks,
+                                threads,
+                                .textures = {device},
+                                libraries_create(device),
+                                {&modules->compiler}};
+    return modules;
 }
 
 static void destroy(struct module *module)
@@ -63,6 +69,7 @@ static void destroy(struct module *module)
 
 void modules_unload(struct modules *modules)
 {
+    precompiler_stop(&modules->precompiler);
     VEC_EACH (module, modules->all)
         destroy(*module);
     modules->all.count = modules->waiting.count = modules->compiling.count = 0;
@@ -101,6 +108,16 @@ void modules_add_routine(struct modules *modules, uint32_t number,
                          const struct routine_source *source, struct signature *signature)
 {
     add(modules, number, signature)->tiler = tiler_create(modules->libraries, source);
+}
+
+/* Rank 0 takes none, since it must be able to answer the program. */
+void modules_foresee(struct modules *modules, uint32_t turn, const char *ptx)
+{
+    unsigned rank = modules->compiler.device->transport->rank;
+    unsigned first = rank == modules->local_rank; /* 1 on rank 0's node */
+    if (modules->local_ranks > first && !modules->is_running)
+        precompiler_add(&modules->precompiler, ptx,
+                        modules->local_rank == first + turn % (modules->local_ranks - first));
 }
 
 bool modules_is_routine(const struct modules *modules, uint32_t number)
@@ -142,24 +159,28 @@ static void finish_compiled(struct modules *modules)
                              ? compiler_finish(module->compilation, NULL)
                              : code_load(&module->plain, &module->source, module->compilation);
         module->compilation = NULL;
+        module->threads_max = module->shared_bytes_max = INT_MAX;
+        if (module->result == CUDA_SUCCESS && !module->tiler)
+            module->result =
+                code_limits(&module->plain, &module->threads_max, &module->shared_bytes_max);
     }
     modules->compiling.count = kept;
 }
 
 /*
- * The ranks of a node start with different kernels, and go round in one direction. So each compiles
- * only its share, and finds the others in the driver's cache.
+ * The ranks of a node start with different kernels, and go round in one direction. So they seldom
+ * meet at a claim.
  */
 static unsigned distance_to(const struct modules *modules, uint32_t number)
 {
     return (number + modules->local_ranks - modules->local_rank) % modules->local_ranks;
 }
 
-/* The place in `waiting` of the kernel to compile next. */
-static size_t choose(const struct modules *modules)
+/* The place in `waiting` of the kernel to compile next, among those from `first` on. */
+static size_t choose(const struct modules *modules, size_t first)
 {
-    size_t best = 0;
-    for (size_t i = 1; i < modules->waiting.count; i++) {
+    size_t best = first;
+    for (size_t i = first + 1; i < modules->waiting.count; i++) {
         uint32_t number = modules->waiting.at[i], other = modules->waiting.at[best];
         int lead = (int)modules->all.at[number]->urgency - (int)modules->all.at[other]->urgency;
         if (lead > 0 || (lead == 0 && distance_to(modules, number) < distance_to(modules, other)))
@@ -168,31 +189,56 @@ static size_t choose(const struct modules *modules)
     return best;
 }
 
-static bool start_next(struct modules *modules)
+/* Returns false if another rank of the node is compiling it. */
+static bool start(struct modules *modules, struct module *module)
 {
-    size_t place = choose(modules);
-    uint32_t number = modules->waiting.at[place];
-    struct module *module = modules->all.at[number];
+    struct compiler *compiler = &modules->compiler;
     bool is_awaited = module->urgency == URGENCY_AWAITED;
-    if (modules->compiling.count >= modules->threads && !is_awaited)
-        return false;
-    memmove(&modules->waiting.at[place], &modules->waiting.at[place + 1],
-            (--modules->waiting.count - place) * sizeof number);
-    module->compilation =
-        module->tiler
-            ? compiler_start_task(&modules->compiler, load_library, module)
-            : compiler_start(&modules->compiler, module->source.ptx,
-                             modules->is_running && !is_awaited ? COMPILE_LINK : COMPILE_LOAD);
-    VEC_PUSH(modules->compiling, number);
-    return true;
+    bool may_load = !modules->is_running || is_awaited ||
+                    (!module->tiler && precompiler_has(&modules->precompiler, module->source.ptx));
+    enum compile_mode mode = may_load ? COMPILE_LOAD : COMPILE_LINK;
+    int claim = NO_CLAIM;
+    if (module->tiler)
+        module->compilation = compiler_start_task(compiler, load_library, module);
+    else if (is_awaited || modules->is_running || !compiler->device->caches_code ||
+             claim_try(&module->claimant, module->source.ptx, clock_seconds(), &claim))
+        module->compilation = compiler_start(compiler, module->source.ptx, mode, claim);
+    return module->compilation;
 }
 
+/* Those that are left to other ranks collect at the front of `waiting`. */
+static void start_waiting(struct modules *modules, bool has_room)
+{
+    uint32_t *waiting = modules->waiting.at;
+    for (size_t left = 0; left < modules->waiting.count;) {
+        size_t place = choose(modules, left);
+        uint32_t number = waiting[place];
+        struct module *module = modules->all.at[number];
+        has_room &= modules->compiling.count < modules->threads;
+        if (!has_room && module->urgency != URGENCY_AWAITED)
+            return;
+        if (start(modules, module)) {
+            memmove(waiting + place, waiting + place + 1,
+                    (--modules->waiting.count - place) * sizeof number);
+            VEC_PUSH(modules->compiling, number);
+        } else {
+            waiting[place] = waiting[left];
+            waiting[left++] = number;
+        }
+    }
+}
+
+/* Compilations end together, so that this thread never waits for one inside the driver. */
 bool modules_tend(struct modules *modules)
 {
-    finish_compiled(modules);
-    while (modules->waiting.count && start_next(modules))
-        continue;
-    return modules->compiling.count != 0;
+    struct precompiler *precompiler = &modules->precompiler;
+    bool is_free = !compiler_is_loading(&modules->compiler) && !precompiler_collect(precompiler);
+    if (is_free)
+        finish_compiled(modules);
+    start_waiting(modules, is_free);
+    if (is_free && !modules->compiling.count)
+        precompiler_start(precompiler);
+    return modules->compiling.count || modules->waiting.count || precompiler->compilation;
 }
 
 void modules_idle(struct modules *modules)
@@ -202,6 +248,7 @@ void modules_idle(struct modules *modules)
 
 void modules_await_loads(struct modules *modules)
 {
+    precompiler_cancel(&modules->precompiler);
     compiler_await_loads(&modules->compiler);
 }
 
@@ -209,10 +256,9 @@ CUresult modules_status(const struct modules *modules, uint32_t number, int *thr
                         int *shared_bytes)
 {
     const struct module *module = modules->all.at[number];
-    if (module->result != CUDA_SUCCESS)
-        return module->result;
-    *threads = *shared_bytes = INT_MAX;
-    return module->tiler ? CUDA_SUCCESS : code_limits(&module->plain, threads, shared_bytes);
+    *threads = module->threads_max;
+    *shared_bytes = module->shared_bytes_max;
+    return module->result;
 }
 
 static void assign(byte_list *list, const void *data, size_t size, size_t room)

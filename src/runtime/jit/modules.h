@@ -25,6 +25,9 @@ void modules_add(struct modules *modules, uint32_t number, char *symbol, char *p
 /* The same for a library's routine. To compile it is to load the library, which runs its boxes. */
 void modules_add_routine(struct modules *modules, uint32_t number,
                          const struct routine_source *source, struct signature *signature);
+/* A kernel that may be wanted later. The ranks of a node take turns at compiling those. */
+void modules_foresee(struct modules *modules, uint32_t turn, const char *ptx);
+
 bool modules_is_routine(const struct modules *modules, uint32_t number);
 
 /* See tiler_admit(). */

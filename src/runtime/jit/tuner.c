@@ -253,7 +253,7 @@ static void compile_next(struct tuner *tuner, size_t size)
     *variant = tuning->variants[tuning->next++];
     variant->fixed = variant->parameters ? xmemdup(tuning->fixed, size) : NULL;
     char *ptx = vary_print(tuner->module, parse(tuner), variant);
-    tuning->compilation = compiler_start(tuner->compiler, ptx, COMPILE_LINK);
+    tuning->compilation = compiler_start(tuner->compiler, ptx, COMPILE_LINK, NO_CLAIM);
     free(ptx);
 }
 

@@ -5,7 +5,10 @@
 #include "mapa/profile/resolve.h"
 
 /* A vote stops rank 0 until all ranks have woken, so it is held only so often. */
-static const double VOTE_SECONDS = 10e-3;
+static const double VOTE_SECONDS = 5e-3;
+
+/* So many kernels are compiled before they are launched. */
+enum { FORESEEN_MAX = 256 };
 
 static const char *const state_names[] = {"unknown", "opaque", "analysed", "loaded"};
 
@@ -262,9 +265,37 @@ void kernels_load(struct kernels *kernels, struct kernel *kernel, double patienc
         hold_vote(kernels, &kernel, 1, fmax(until - clock_seconds(), 0));
 }
 
+static void foresee_code(struct kernels *kernels, const char *ptx)
+{
+    struct command command = {COMMAND_FORESEE, .module = kernels->foreseen++};
+    set_part(&command, PART_PTX, ptx, strlen(ptx) + 1);
+    ranks_command(kernels->ranks, &command);
+}
+
+/* Has the ranks compile the next kernel of the program's file. Returns false if there is none. */
+static bool foresee_next(struct kernels *kernels)
+{
+    struct result result;
+    if (!kernels->precompiles || kernels->foreseen >= FORESEEN_MAX ||
+        !catalog_take_fresh(kernels->catalog, &result))
+        return false;
+    size_t count = 0;
+    const struct scheme *schemes = result.profile ? profile_schemes(result.profile, &count) : NULL;
+    if (result.ptx)
+        foresee_code(kernels, result.ptx);
+    for (size_t i = 0; i < count * STAGES_MAX; i++) {
+        const struct stage *stage = &schemes[i / STAGES_MAX].stages[i % STAGES_MAX];
+        if (stage->profile)
+            foresee_code(kernels, stage->ptx);
+    }
+    result_clear(&result);
+    return true;
+}
+
 bool kernels_tend(struct kernels *kernels)
 {
     bool analyses = tend_analyses(kernels);
+    analyses |= foresee_next(kernels);
     if (kernels->compiling.count && clock_seconds() > kernels->next_vote) {
         hold_vote(kernels, kernels->compiling.at, kernels->compiling.count, 0);
         kernels->next_vote = clock_seconds() + VOTE_SECONDS;
@@ -300,11 +331,10 @@ static void destroy(struct kernel *kernel)
             destroy(*stage);
     }
     VEC_FREE(kernel->stages);
-    if (!kernel->is_stage) {
-        profile_destroy(kernel->analysis.profile);
-        free(kernel->analysis.ptx);
-    }
-    free(kernel->analysis.reason);
+    if (kernel->is_stage)
+        free(kernel->analysis.reason);
+    else
+        result_clear(&kernel->analysis);
     free(kernel->signature);
     free(kernel->routine);
     free(kernel->reason);

@@ -38,22 +38,24 @@ struct kernel {
     double correction; /* a measured time over that of the cost model, or 0 */
     struct inspections inspections;
 
+    uint64_t last_event; /* the number of its latest launch in the history */
     uint64_t split_launches, one_rank_launches;
     bool regroups_sums;
     char *reason;            /* why a launch last was not split */
     const char *obstruction; /* the obstacle in its code that a launch last met, or NULL */
 };
 
-/* Starts as all zeros but for the first four. */
+/* Starts as all zeros but for the first five. */
 struct kernels {
     struct ranks *ranks;
     struct catalog *catalog;
     struct control *control;
     struct report *report;
+    bool precompiles; /* the kernels in the program's file, while it starts */
 
     VEC(struct image *) images; /* NULL for a cubin whose PTX is not known */
     VEC(struct kernel *) all, analysing, compiling;
-    uint32_t modules;
+    uint32_t modules, foreseen;
     uint64_t news; /* the catalog's, when it was last asked */
     double next_vote;
     uint32_t signature_bytes; /* that are in use in the control block */

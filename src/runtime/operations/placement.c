@@ -14,6 +14,9 @@ static const double OUTWEIGHS = 2;
 /* Under --split=auto a launch leads only if an even split takes under this part of its time. */
 static const double WORTH_SPLITTING = 0.9;
 
+/* A shorter launch with two pointers into an allocation may only copy one face to another. */
+static const double ARENA_SECONDS = 200e-6;
+
 /* Between the program's pageable memory and a GPU. */
 static const struct link_speed PAGEABLE = {10e-6, 8e9};
 
@@ -210,6 +213,8 @@ double placer_seconds(const struct placer *placer, const struct operation *opera
         return operation->weight * placer_seconds(placer, operation->parent);
     if (operation->measured > 0)
         return operation->measured;
+    if (kernel && kernel->routine && operation->whole && placer_is_untimed(operation))
+        return cost_of_routine(placer->machine, operation->whole);
     if (kernel && operation->whole && (kernel->correction > 0 || !(kernel->seconds_per_thread > 0)))
         return cost_at_home(placer->machine, operation->whole) *
                (kernel->correction > 0 ? kernel->correction : 1);
@@ -328,6 +333,23 @@ static void adopt_owners(struct placer *placer, const struct operation *operatio
     }
 }
 
+/* Programs carve many arrays out of one allocation. That shows where a launch is given two. */
+static void find_arenas(struct placer *placer, const struct operation *operation)
+{
+    const struct signature *signature = operation->kernel->signature;
+    VEC_EACH (claim, operation->whole->demand.claims) {
+        struct allocation *allocation = claim->allocation;
+        for (size_t i = 0; i < signature->base_count && !allocation->is_arena; i++) {
+            uint64_t pointer;
+            memcpy(&pointer, (const char *)operation->launch.args + signature->bases[i].offset,
+                   sizeof pointer);
+            allocation->is_arena = owners_see_two_arrays(claim, pointer);
+        }
+        if (allocation->is_arena)
+            placer_set_owners(placer, allocation, NULL, 0);
+    }
+}
+
 static bool must_split(struct placer *placer)
 {
     if (placer->settings->split == SPLIT_ALWAYS || coherence_is_oversubscribed(placer->coherence))
@@ -385,6 +407,8 @@ void placer_place(struct placer *placer, struct operation *operation)
     operation_drop_placement(operation);
     if (operation->kind == OPERATION_LAUNCH) {
         double seconds = placer_seconds(placer, operation);
+        if (seconds > ARENA_SECONDS && !operation->parent && !placer->is_grouped)
+            find_arenas(placer, operation);
         struct layout **aside =
             xcalloc(operation->whole->demand.claims.count + 1, sizeof(struct layout *));
         set_aside_owners(operation->whole, seconds, aside);

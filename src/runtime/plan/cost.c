@@ -16,15 +16,28 @@ static const double LOAD_SECONDS = 1e-6;
 /* A GPU holds so many times the threads that fill it. */
 enum { RESIDENT_FILLS = 4 };
 
+/* With tensor cores, a library does the work of so many of a model's instructions in one. */
+enum { TENSOR_GAIN = 128 };
+
 static double time_over(struct link_speed link, double bytes)
 {
     return bytes > 0 ? link.latency + bytes / link.rate : 0;
 }
 
+static double time_at_peak(const struct machine *machine, double instructions, double bytes)
+{
+    return fmax(fmax(instructions / machine->instructions, bytes / machine->memory),
+                COST_OF_LAUNCH);
+}
+
 double cost_at_home(const struct machine *machine, const struct split *split)
 {
-    return fmax(fmax(split->work / machine->instructions, split_bytes(split) / machine->memory),
-                COST_OF_LAUNCH);
+    return time_at_peak(machine, split->work, split_bytes(split));
+}
+
+double cost_of_routine(const struct machine *machine, const struct split *split)
+{
+    return time_at_peak(machine, split->work / TENSOR_GAIN, split_bytes(split));
 }
 
 static double time_for_load(const struct machine *machine, const struct split *split, double load,

@@ -48,6 +48,9 @@ static inline unsigned machine_near_ranks(const struct machine *machine, unsigne
 /* The least time that a split's whole work takes at home, going by peak rates. */
 double cost_at_home(const struct machine *machine, const struct split *split);
 
+/* The same for the model of a library's routine, which needs far fewer instructions. */
+double cost_of_routine(const struct machine *machine, const struct split *split);
+
 /* A rank's time for its part of a split that takes `seconds` at home; and the longest of those. */
 double cost_on_rank(const struct machine *machine, const struct split *split, unsigned rank,
                     double seconds);

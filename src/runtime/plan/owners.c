@@ -113,6 +113,18 @@ struct layout *owners_of_claim(const struct claim *claim)
     return owners;
 }
 
+bool owners_see_two_arrays(const struct claim *claim, uint64_t pointer)
+{
+    bool has_before = false, has_after = false;
+    VEC_EACH (use, claim->uses) {
+        if (use->region.start < pointer && region_end(use->region) > pointer)
+            return false;
+        has_before |= use->region.start < pointer;
+        has_after |= use->region.start >= pointer;
+    }
+    return has_before && has_after;
+}
+
 static bool has_run_for_each(const struct layout *owners, unsigned ranks)
 {
     if (!owners || owners->bands.count != ranks || owners->pieces.count != ranks)

@@ -19,6 +19,9 @@ static inline const struct layout *owners_or_holders(const struct allocation *al
  */
 struct layout *owners_of_claim(const struct claim *claim);
 
+/* Whether the claim has two separate parts, of which the second begins at `pointer`. */
+bool owners_see_two_arrays(const struct claim *claim, uint64_t pointer);
+
 /*
  * New owners for an allocation of an even split, such that ranks with these loads would get equal
  * ones. Returns NULL unless each rank owns one run of it. The caller releases the layout.

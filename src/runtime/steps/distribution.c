@@ -139,7 +139,7 @@ static bool choose(struct window *window, const item_list *launches, struct outl
         return false;
     if (!launches->count || !weigh_ranks(window, outlook->step, loads))
         return true;
-    double plain = outlook->step;
+    double plain = outlook->step, moving = outlook->moving;
     int has_moved = balance(window, launches, outlook);
     if (has_moved < 0)
         return false;
@@ -151,7 +151,8 @@ static bool choose(struct window *window, const item_list *launches, struct outl
     log_debug(
         "the step would take %.3g s by its owners, %.3g s by balanced ones, and %.3g s without",
         plain, balanced, outlook->step);
-    if (outlook->step < GREEDY_PART * fmin(plain, balanced))
+    bool is_no_worse = outlook->step <= fmin(plain, balanced) && outlook->moving <= moving;
+    if (is_no_worse || outlook->step < GREEDY_PART * fmin(plain, balanced))
         return true;
     return start_anew(window, launches, false, outlook) &&
            (balanced >= plain || balance(window, launches, outlook) >= 0);

@@ -117,6 +117,16 @@ static bool foresee_widths(const struct forecaster *forecaster, struct window *w
            foresee(forecaster, window, forecast, NEAR, true);
 }
 
+static double untimed_seconds(const struct window *window)
+{
+    double seconds = 0;
+    VEC_EACH (item, window->items) {
+        if (item->operation && placer_is_untimed(item->operation))
+            seconds += item->seconds / window->steps;
+    }
+    return seconds;
+}
+
 enum window_status forecast_make(const struct forecaster *forecaster, double home_seconds,
                                  struct forecast *forecast)
 {
@@ -127,6 +137,9 @@ enum window_status forecast_make(const struct forecaster *forecaster, double hom
     struct forecast made = {forecaster->history->step.identity,
                             home_seconds > 0 ? home_seconds : window.work,
                             home_seconds > 0,
+                            untimed_seconds(&window),
+                            forecaster->history->step.period,
+                            forecaster->history->count - forecaster->history->step.since,
                             {{forecaster->near, INFINITY}, {placer->shares.ranks, INFINITY}}};
     if (status == WINDOW_MADE && !foresee_widths(forecaster, &window, &made))
         status = WINDOW_GAVE_UP;

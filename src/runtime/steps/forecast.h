@@ -15,7 +15,9 @@ enum { NEAR, WIDE, WIDTHS };
 struct forecast {
     uint64_t identity; /* of the step, or 0 if there is no forecast */
     double home;
-    bool is_measured; /* if not, `home` is only the sum of its operations' estimates */
+    bool is_measured;         /* if not, `home` is only the sum of its operations' estimates, */
+    double untimed;           /* and so much of it is from kernels that were never timed */
+    uint64_t period, covered; /* the events of one step, and of all its runs until then */
     struct prospect_at {
         unsigned width;
         double step;     /* INFINITY if it cannot run so */

@@ -6,6 +6,9 @@
 /* After each loss, a new try must wait for so many times the gain that it would have had. */
 #define CAUTION 4.0
 
+/* A step's transfers and merges may take so many times as long as was forecast. */
+#define MOVING_ERROR_MAX 2.5
+
 /* policy.c. A reason of REASON_NONE keeps the last one. */
 void policy_enter(struct policy *policy, enum policy_state state, enum reason reason);
 void policy_rest(struct policy *policy, enum reason reason);

@@ -13,10 +13,30 @@ static const double WORTH_WIDENING = 0.9;
 /* Seconds between looks at the ranks' balance. The pause doubles while that is in order. */
 static const double BALANCE_FIRST = 0.1, BALANCE_LONGEST = 10;
 
+/* A new forecast is made if misplaced launches take this part of so many seconds at home. */
+static const double MISPLACED_PART = 0.125, TALLY_SECONDS = 1;
+
+/* Its step must cover so many times the events of the last, or inner loops would take turns. */
+enum { COVERAGE_GROWTH = 4 };
+
+/* Whether it is a launch that no forecast has had, and that leaves half of the ranks idle. */
+static bool is_misplaced(const struct placer *placer, const struct operation *operation)
+{
+    return operation->kernel && !(operation->planning > 0) &&
+           operation_main_stage(operation)->split->share * placer->width >= 2;
+}
+
 void policy_see_offload(struct policy *policy, const struct operation *operation, double asked_at)
 {
+    const struct kernel *kernel = operation->kernel;
+    /* With no step to go by, the costs of starting go on for as long as new kernels come. */
+    if (kernel && !kernel->split_launches && !kernel->one_rank_launches &&
+        !(policy->trial.baseline > 0))
+        policy->trial.first_event = policy->history->count;
     bool is_estimate = placer_is_untimed(operation);
     double seconds = placer_seconds(policy->placer, operation);
+    policy->tally.seconds += operation->kernel ? seconds : 0;
+    policy->tally.misplaced += is_misplaced(policy->placer, operation) ? seconds : 0;
     trial_credit(&policy->trial,
                  is_estimate && seconds > COST_OF_LAUNCH ? seconds * ESTIMATE_ERROR_MAX : seconds,
                  asked_at);
@@ -55,6 +75,7 @@ void offloading_start(struct policy *policy, int width, double spread)
     set_baseline(policy);
     policy->balance_pause = 0;
     policy->offloading_since = now;
+    policy->tally = (struct launch_tally){policy->history->count};
     policy_enter(policy, POLICY_OFFLOADING, REASON_NONE);
 }
 
@@ -117,11 +138,13 @@ static void balance_ranks(struct policy *policy, double now)
     policy->next_balance = now + policy->balance_pause;
 }
 
-/* Whether its time beyond computing might outweigh the gain, if the estimates are far too high. */
+/* Whether its transfers might outweigh the gain, if the untimed kernels are far shorter. */
 static bool is_doubtful(const struct forecast *forecast, int width)
 {
     const struct prospect_at *at = &forecast->at[width];
-    return at->step > forecast->home || at->moving > forecast->home / OVERESTIMATE_MAX;
+    double timed = forecast->home - forecast->untimed;
+    return at->step > forecast->home ||
+           at->moving > timed / MOVING_ERROR_MAX + forecast->untimed / OVERESTIMATE_MAX;
 }
 
 /* A step that began on the ranks was never timed at home, so its forecast rests on single launches.
@@ -136,12 +159,38 @@ static void forecast_late(struct policy *policy, double now)
     if (!forecast->identity)
         return;
     policy->trial.first_event = policy->history->count;
+    policy->tally = (struct launch_tally){policy->history->count};
     if ((is_doubtful(forecast, policy->width) && !policy->is_eager) ||
         !policy_adopt_width(policy, policy->width)) {
         log_debug("the step may not gain on %u ranks", width);
         give_up(policy, now);
         forecast_clear(forecast);
     }
+}
+
+/*
+ * The forecast may have been for an inner loop, or for an earlier phase of the program. Launches
+ * outside of it are placed one by one as they come, which suits a whole step less well.
+ */
+static void forecast_again(struct policy *policy)
+{
+    const struct history *history = policy->history;
+    struct launch_tally *tally = &policy->tally;
+    bool is_well = tally->misplaced <= MISPLACED_PART * tally->seconds;
+    uint64_t covered = history->count - history->step.since;
+    bool is_due = !is_well && policy->forecast.identity && policy_has_new_step(policy, 0) &&
+                  2 * covered > history->count - tally->since &&
+                  covered >= COVERAGE_GROWTH * policy->forecast.covered;
+    if (is_due)
+        policy_make_forecast(policy, 0);
+    bool is_made = is_due && policy->forecast.identity == history->step.identity;
+    if (is_made) {
+        policy->trial.first_event = history->count;
+        policy_adopt_width(policy, policy->width);
+        set_baseline(policy);
+    }
+    if (is_made || (is_well && tally->seconds > TALLY_SECONDS))
+        *tally = (struct launch_tally){history->count};
 }
 
 void offloading_oversee(struct policy *policy, double now)
@@ -151,6 +200,7 @@ void offloading_oversee(struct policy *policy, double now)
     } else if (policy_has_recent_work(policy, now)) {
         try_widening(policy, now);
         balance_ranks(policy, now);
+        forecast_again(policy);
         forecast_late(policy, now);
     }
 }

@@ -166,6 +166,8 @@ void policy_see(struct policy *policy, const struct event *event)
     if (policy->state == POLICY_RESTING)
         wake_if_due(policy, clock_seconds());
     add_event(policy, event);
+    if (kernel)
+        kernel->last_event = policy->history->count - 1;
     if (!kernel || event->stays_home || policy->state == POLICY_OFFLOADING || policy->projection)
         return;
     bool is_large = event->size > policy->placer->machine->threads;

@@ -36,10 +36,15 @@ struct policy {
     double next_look, rest, patience, awaited_since;
 
     double promising_since; /* or 0 */
+    double forgone; /* what single launches would have gained, each too little to start for */
     struct forecast forecast;
     int width; /* NEAR or WIDE, while offloading */
     double offloading_since;
     struct trial trial;
+    struct launch_tally { /* of the launches on the ranks since an event: their seconds at home */
+        uint64_t since;
+        double seconds, misplaced;
+    } tally;
     unsigned losses[WIDTHS];
     double lost; /* seconds, in all the trials that failed */
 

@@ -6,9 +6,6 @@
 /* What may be lost on a guess: so many seconds, and this part of the program's time so far. */
 static const double RISK_SECONDS = 15e-3, RISK_PART = 0.03;
 
-/* A step's transfers and merges may take so many times as long as was forecast. */
-static const double MOVING_ERROR_MAX = 2.5;
-
 double policy_risk(const struct policy *policy, double now)
 {
     return policy->is_eager ? INFINITY : RISK_SECONDS + RISK_PART * (now - policy->began);

@@ -74,7 +74,7 @@ static bool is_starting(const struct trial *trial, const struct checkpoint *from
                         const struct checkpoint *to)
 {
     return to->plans != from->plans &&
-           from->events - trial->first_event < GRACE_STEPS * to->step.period + GRACE_EVENTS;
+           from->events < trial->first_event + GRACE_STEPS * to->step.period + GRACE_EVENTS;
 }
 
 static bool has_gained(const struct trial *trial)

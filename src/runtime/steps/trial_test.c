@@ -263,11 +263,12 @@ static struct outcome run_program(struct program program, struct prospect_at for
     fake->ranks.pause = await_next_fence;
     fence_times.count = 0;
     trial_clear(trial);
-    policy = (struct policy){.control = &control,
-                             .history = history,
-                             .began = now,
-                             .promising_since = now,
-                             .forecast = {history->step.identity, program.home, true, {forecast}}};
+    policy =
+        (struct policy){.control = &control,
+                        .history = history,
+                        .began = now,
+                        .promising_since = now,
+                        .forecast = {history->step.identity, program.home, true, .at = {forecast}}};
     struct outcome outcome = {0};
     for (int step = 0; step < program.steps;) {
         if (step >= 2 && policy_can_afford(&policy, NEAR, now) &&

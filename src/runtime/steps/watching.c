@@ -69,6 +69,20 @@ static bool has_current_forecast(const struct policy *policy)
     return policy->forecast.identity && policy->forecast.identity == policy->history->step.identity;
 }
 
+/*
+ * Whether a forecast has only been waiting for the compiler, and its kernels are still at work. Its
+ * step may have been broken, as by output every tenth time, but a new one would cost more time.
+ */
+static bool has_pending_forecast(const struct policy *policy)
+{
+    const struct forecast *forecast = &policy->forecast;
+    bool is_pending = forecast->identity && policy->reason == REASON_COMPILING;
+    VEC_EACH (kernel, forecast->kernels)
+        is_pending &= (*kernel)->is_stage ||
+                      policy->history->count - (*kernel)->last_event <= 2 * forecast->period;
+    return is_pending;
+}
+
 static bool is_watch_over(const struct policy *policy, double now)
 {
     const struct history *history = policy->history;
@@ -102,11 +116,12 @@ void watching_look(struct policy *policy, double now)
     }
     prepare_kernels(policy);
     double home_seconds = history_step_seconds(history);
-    if (home_seconds > 0 && policy_has_new_step(policy, home_seconds))
+    bool is_pending = has_pending_forecast(policy);
+    if (home_seconds > 0 && !is_pending && policy_has_new_step(policy, home_seconds))
         policy_make_forecast(policy, home_seconds);
     else if (home_seconds > 0 && has_current_forecast(policy))
         forecast_rescale(&policy->forecast, home_seconds);
-    if (has_current_forecast(policy))
+    if (is_pending || has_current_forecast(policy))
         policy->reason = try_offloading(policy, clock_seconds());
     if (policy->state == POLICY_WATCHING && is_watch_over(policy, now))
         policy_rest(policy, REASON_NONE);
@@ -147,7 +162,8 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
                                             : " by its instructions",
               gain);
     forecast_clear(&policy->forecast);
-    if (gain < least)
+    policy->forgone += fmax(gain, 0);
+    if (!(gain > 0) || (losses ? gain : policy->forgone) < least)
         return false;
     /* Only the first such launch waits for the compiler. The later ones have company at home. */
     if (!load_stages(policy, operation,

@@ -12,7 +12,7 @@ struct rank_info {
     char version[32];
     char node[64];
     struct error problem; /* empty unless the rank cannot take part */
-    bool cpu_device;
+    bool cpu_device, caches_code;
     bool concurrent; /* it runs at the same time as other processes on its device */
     unsigned char uuid[16];
     uint32_t arch, processors;
