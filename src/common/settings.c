@@ -17,6 +17,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                          "interfaces or subnets for TCP between nodes, separated by commas"},
     [SETTING_EXACT_SUMS] = {"exact-sums", "RHAC_EXACT_SUMS", NULL,
                             "never regroup floating-point sums by GPU"},
+    [SETTING_DATA_PATH] = {"data-path", "RHAC_DATA_PATH", "auto|nccl|direct|mpi",
+                           "how data moves between GPUs (auto: the fastest way for each link)"},
     [SETTING_STAGED] = {"staged", "RHAC_STAGED", NULL,
                         "move data through host memory and MPI, also within a node"},
     [SETTING_CUDA_MPI] = {"cuda-mpi", "RHAC_CUDA_MPI", NULL,
@@ -146,6 +148,9 @@ int settings_set(struct settings *settings, enum setting_id id, const char *valu
         break;
     case SETTING_EXACT_SUMS:
         settings->exact_sums = choice % 2;
+        break;
+    case SETTING_DATA_PATH:
+        settings->data_path = (enum data_path_choice)choice;
         break;
     case SETTING_STAGED:
         settings->staged = choice % 2;

@@ -9,6 +9,7 @@
 enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_CPU };
 enum split_choice { SPLIT_AUTO, SPLIT_ALWAYS, SPLIT_NEVER };
 enum tune_choice { TUNE_AUTO, TUNE_ALWAYS, TUNE_NEVER };
+enum data_path_choice { DATA_PATH_AUTO, DATA_PATH_NCCL, DATA_PATH_DIRECT, DATA_PATH_MPI };
 enum { TIMEOUT_DEFAULT = 120, TIMEOUT_NEVER = -1 };
 
 /* All zeros is the default. The strings belong to whoever gave them. */
@@ -16,6 +17,7 @@ struct settings {
     enum device_choice device;
     enum split_choice split;
     enum tune_choice tune;
+    enum data_path_choice data_path;
     const char *report;
     bool check;
     const char *cache;
@@ -39,6 +41,7 @@ enum setting_id {
     SETTING_CACHE,
     SETTING_NETWORK,
     SETTING_EXACT_SUMS,
+    SETTING_DATA_PATH,
     SETTING_STAGED,
     SETTING_CUDA_MPI,
     SETTING_TUNE,

@@ -1,9 +1,10 @@
-/* Checks of NVIDIA's driver and the GPUs. They make no context, so they disturb no job. */
+/* Checks of NVIDIA's driver, the GPUs and NCCL. They make no context, so they disturb no job. */
 #include <strings.h>
 #include <unistd.h>
 
 #include "cmd/doctor/doctor.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/nccl.h"
 #include "runtime/cuda/version.h"
 
 enum { LEAST_CAPABILITY = 75 };
@@ -74,6 +75,22 @@ static void check_gpus(const struct host *host, CUresult started, int version)
         found(PASSED, "driver", "CUDA %d.%d; GPUs: %d", version / 1000, version % 1000 / 10, count);
 }
 
+static void check_nccl(const struct host *host)
+{
+    const char *choice = setting_value(host, SETTING_DATA_PATH);
+    struct nccl nccl;
+    struct error error;
+    if (nccl_load(&nccl, &error) == 0) {
+        found(PASSED, "nccl", "NCCL %d.%d.%d", nccl.version / 10000, nccl.version / 100 % 100,
+              nccl.version % 100);
+    } else if (choice && strcasecmp(choice, "nccl") == 0 && !host->login_only) {
+        found(WARNING, "nccl", "it is asked for, but jobs go on without it: %s", error.text);
+        fix("install NCCL, or put the folder of " NCCL_LIBRARY " on LD_LIBRARY_PATH");
+    } else {
+        found(SKIPPED, "nccl", "jobs use MPI between GPUs that are not peers: %s", error.text);
+    }
+}
+
 void check_driver(const struct host *host)
 {
     if (device_is(host, "cpu")) {
@@ -101,4 +118,5 @@ void check_driver(const struct host *host)
         return;
     }
     check_gpus(host, started, version);
+    check_nccl(host);
 }

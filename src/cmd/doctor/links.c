@@ -7,14 +7,14 @@
 #include "runtime/channel/guest.h"
 
 static const struct {
-    const char *check, *where, *fix;
+    const char *check, *where, *where_with_nccl, *fix;
 } classes[LINK_CLASSES] = {
-    [LINK_DIRECT] = {"direct", "from GPU to GPU",
+    [LINK_DIRECT] = {"direct", "from GPU to GPU", "between peers, over NCCL",
                      "run rhac doctor on that node, which looks at its IOMMU; Staged=yes in "
                      "rhac.conf avoids such copies"},
-    [LINK_STAGED] = {"staged", "through a node's memory",
+    [LINK_STAGED] = {"staged", "through a node's memory", "within a node, over NCCL",
                      "check that node's GPUs and memory, and leave out --cuda-mpi"},
-    [LINK_NETWORK] = {"network", "between nodes",
+    [LINK_NETWORK] = {"network", "between nodes", "between nodes, over NCCL",
                       "check the network between those nodes, and leave out --cuda-mpi"},
 };
 
@@ -53,7 +53,9 @@ static void tell_failure(const struct link_trial *trial)
     } else {
         found(FAILURE, classes[trial->class].check, "%s, %ju of %ju bytes arrive wrong", name,
               (uintmax_t)trial->wrong_bytes, (uintmax_t)trial->bytes);
-        fix("%s", classes[trial->class].fix);
+        fix("%s", trial->over_nccl
+                      ? "check NCCL with its own tests; DataPath=direct in rhac.conf avoids it"
+                      : classes[trial->class].fix);
     }
     free(name);
 }
@@ -63,8 +65,9 @@ static void tell_summary(enum link_class class, const struct summary *summary)
     char *name = name_of(&summary->slowest);
     found(PASSED, classes[class].check,
           "%u trials %s: %.3g to %.3g GB/s, %.0f to %.0f us; slowest %s", summary->count,
-          classes[class].where, summary->slowest.rate / 1e9, summary->best_rate / 1e9,
-          summary->least_latency * 1e6, summary->most_latency * 1e6, name);
+          summary->slowest.over_nccl ? classes[class].where_with_nccl : classes[class].where,
+          summary->slowest.rate / 1e9, summary->best_rate / 1e9, summary->least_latency * 1e6,
+          summary->most_latency * 1e6, name);
     free(name);
 }
 

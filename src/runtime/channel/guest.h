@@ -29,7 +29,7 @@ struct guest_request {
 
 enum link_class {
     LINK_DIRECT,  /* within a node, from one GPU's memory to the other's */
-    LINK_STAGED,  /* within a node, through host memory */
+    LINK_STAGED,  /* within a node, where that cannot be done */
     LINK_NETWORK, /* between nodes */
     LINK_CLASSES,
     LINK_END = LINK_CLASSES,
@@ -43,6 +43,7 @@ struct link_trial {
         uint32_t rank;
         char node[64];
     } from, to;
+    bool over_nccl;
     int32_t fault; /* a CUresult; the rest counts only if it is 0 */
     uint64_t bytes, wrong_bytes;
     double latency, rate; /* in seconds, and bytes a second */

@@ -27,6 +27,7 @@
     X(cuDeviceGraphMemTrim)                        \
     X(cuDevicePrimaryCtxGetState)                  \
     X(cuDevicePrimaryCtxRelease)                   \
+    X(cuDevicePrimaryCtxReset)                     \
     X(cuDevicePrimaryCtxRetain)                    \
     X(cuDriverGetVersion)                          \
     X(cuEventCreate)                               \
@@ -96,6 +97,7 @@
     X(cuPointerGetAttributes)                      \
     X(cuStreamBatchMemOp)                          \
     X(cuStreamCreate)                              \
+    X(cuStreamCreateWithPriority)                  \
     X(cuStreamDestroy)                             \
     X(cuStreamGetFlags)                            \
     X(cuStreamGetId)                               \

@@ -45,6 +45,7 @@ static bool send_trial(struct ranks *ranks, int guest, enum link_class class, un
                        unsigned to)
 {
     struct link_trial trial = {class, end_at(ranks, from), end_at(ranks, to)};
+    trial.over_nccl = ranks->nccl_links >> class & 1;
     survey_try_link(ranks, &trial);
     return channel_send(guest, &trial, sizeof trial, NULL, 0, -1) == 0 && !ranks->finished.fault;
 }
@@ -55,13 +56,9 @@ static void send_trials(const struct leader *leader, int guest)
     struct ranks *ranks = leader->ranks;
     bool goes_on = true;
     for (unsigned rank = 1; rank < ranks->count && goes_on; rank++) {
-        bool is_first = leader->machine.nodes[rank] == rank;
-        unsigned other = is_first ? HOME : leader->machine.nodes[rank];
-        enum link_class class = is_first                            ? LINK_NETWORK
-                                : rankset_has(&ranks->direct, rank) ? LINK_DIRECT
-                                                                    : LINK_STAGED;
-        goes_on = send_trial(ranks, guest, class, other, rank) &&
-                  send_trial(ranks, guest, class, rank, other);
+        struct tried_link link = survey_link_of(ranks, &leader->machine, rank);
+        goes_on = send_trial(ranks, guest, link.class, link.other, rank) &&
+                  send_trial(ranks, guest, link.class, rank, link.other);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/daemon/leader.h"
 
 #include "common/map.h"
+#include "runtime/daemon/path_choice.h"
 #include "runtime/daemon/survey.h"
 
 /* PCIe 4 within a node, and InfiniBand of 100 Gb/s, as much as programs get of them. */
@@ -50,6 +51,32 @@ static struct cluster assume_cluster(const struct leader *leader)
                                                           : cluster.network};
 }
 
+static void prepare_links(struct leader *leader)
+{
+    struct machine *machine = &leader->machine;
+    if (leader->ranks->count == 1 || !leader_analyses(leader))
+        return;
+    bool needs_speeds = leader->settings->split == SPLIT_AUTO && !machine->takes_turns;
+    if (needs_speeds)
+        survey_links(machine, leader->ranks);
+    leader->near_without_nccl = machine->near;
+    leader->far_without_nccl = machine->far;
+    path_choice_make(leader->ranks, leader->settings, machine);
+    leader->uses_nccl = leader->ranks->nccl_links != 0;
+    if (needs_speeds && leader->uses_nccl)
+        survey_links(machine, leader->ranks);
+}
+
+void leader_note_reset(struct leader *leader)
+{
+    if (!leader->uses_nccl || leader->ranks->nccl_links)
+        return;
+    log_line("after that failure, the job goes on without NCCL");
+    leader->uses_nccl = false;
+    leader->machine.near = leader->near_without_nccl;
+    leader->machine.far = leader->far_without_nccl;
+}
+
 void leader_start(struct leader *leader)
 {
     struct ranks *ranks = leader->ranks;
@@ -61,8 +88,7 @@ void leader_start(struct leader *leader)
     /* A network that does not work must fail now, and not after the command has run. */
     ranks->is_unfenced = true;
     ranks_wait(ranks);
-    if (settings->split == SPLIT_AUTO && leader_analyses(leader) && !leader->machine.takes_turns)
-        survey_links(&leader->machine, ranks);
+    prepare_links(leader);
     if (settings->predict) {
         leader->cluster = assume_cluster(leader);
         report_predict(leader->report, leader->cluster);

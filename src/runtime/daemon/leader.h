@@ -14,6 +14,8 @@ struct leader {
     int module; /* the kernel module's descriptor, or -1 */
 
     struct machine machine;
+    bool uses_nccl;
+    struct link_speed near_without_nccl, far_without_nccl;
     uint32_t nodes[RANKS_MAX];
     struct analyser analyser;
     enum reason never_splits; /* or REASON_NONE */
@@ -22,9 +24,12 @@ struct leader {
     bool is_eager;            /* for tests */
 };
 
-/* The first five members must be set. It measures the links, if that will matter. */
+/* The first five members must be set. It chooses data paths and times links, if that matters. */
 void leader_start(struct leader *leader);
 void leader_stop(struct leader *leader);
+
+/* Call this after the ranks were reset, which ends NCCL if one has had a fault. */
+void leader_note_reset(struct leader *leader);
 
 /* Whether kernels are analysed and the program is watched: to split its work, or to predict. */
 static inline bool leader_analyses(const struct leader *leader)

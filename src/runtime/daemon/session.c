@@ -132,6 +132,7 @@ static void clear(struct session *session)
     coherence_clear(session->coherence);
     kernels_unload(&session->kernels);
     struct vote vote = ranks_command(leader->ranks, &(struct command){COMMAND_RESET});
+    leader_note_reset(leader);
     if (vote.result != CUDA_SUCCESS) {
         log_line("rank %u cannot recover, so the rest of the job runs on one GPU: %s", vote.rank,
                  driver_error(vote.result));

@@ -88,12 +88,20 @@ static struct link_speed time_link(struct ranks *ranks, unsigned from, unsigned 
     return (struct link_speed){time_tasks(ranks, halos, COUNT_OF(halos)), rate};
 }
 
-/* Leaves the speed as it is if there is no memory for the trial. */
-static void survey_link(struct ranks *ranks, unsigned peer, struct link_speed *speed)
+struct tried_link survey_link_of(const struct ranks *ranks, const struct machine *machine,
+                                 unsigned rank)
 {
-    if (command_ends(ranks, COMMAND_BACK, HOME, peer) == CUDA_SUCCESS)
-        *speed = time_link(ranks, HOME, peer);
-    command_ends(ranks, COMMAND_RELEASE, HOME, peer);
+    if (machine->nodes[rank] == rank)
+        return (struct tried_link){HOME, LINK_NETWORK};
+    return (struct tried_link){machine->nodes[rank],
+                               rankset_has(&ranks->direct, rank) ? LINK_DIRECT : LINK_STAGED};
+}
+
+void survey_link(struct ranks *ranks, unsigned from, unsigned to, struct link_speed *speed)
+{
+    if (command_ends(ranks, COMMAND_BACK, from, to) == CUDA_SUCCESS)
+        *speed = time_link(ranks, from, to);
+    command_ends(ranks, COMMAND_RELEASE, from, to);
 }
 
 /* Copies the bulk between a rank and the staging memory, and waits for that. */
@@ -143,7 +151,7 @@ void survey_links(struct machine *machine, struct ranks *ranks)
         if (near == HOME || rankset_has(&ranks->peers, near))
             near = rank;
     if (near != HOME)
-        survey_link(ranks, near, &machine->near);
+        survey_link(ranks, HOME, near, &machine->near);
     if (machine->nodes[ranks->count - 1])
-        survey_link(ranks, ranks->count - 1, &machine->far);
+        survey_link(ranks, HOME, ranks->count - 1, &machine->far);
 }

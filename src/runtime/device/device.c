@@ -123,6 +123,13 @@ static int pick_device(struct device *device, unsigned local_rank, struct error 
     return check_mode(device, device_start(device), error);
 }
 
+uint64_t device_room(void)
+{
+    size_t available = 0, total = 0;
+    cuda.cuMemGetInfo(&available, &total);
+    return available > SPARE_BYTES ? available - SPARE_BYTES : 0;
+}
+
 static void describe(struct device *device, struct rank_info *info)
 {
     CUuuid uuid = {0};
@@ -135,7 +142,7 @@ static void describe(struct device *device, struct rank_info *info)
     size_t available = 0, total = 0;
     cuda.cuMemGetInfo(&available, &total);
     info->total = total;
-    info->room = available > SPARE_BYTES ? available - SPARE_BYTES : 0;
+    info->room = device_room();
     info->processors = driver_attribute(device->id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     if (info->cpu_device) {
         info->concurrent = true;
@@ -202,6 +209,9 @@ void device_stop(struct device *device)
         return;
     cuda.cuStreamDestroy(device->stream);
     device->stream = NULL;
+    /* A library's CUDA runtime holds on to the context, which would keep its fault. */
+    if (device->fault != CUDA_SUCCESS)
+        cuda.cuDevicePrimaryCtxReset(device->id);
     cuda.cuDevicePrimaryCtxRelease(device->id);
 }
 
@@ -211,8 +221,17 @@ void device_note(struct device *device, CUresult result)
         device->fault = result;
 }
 
+unsigned device_faulty_rank(const struct device *device)
+{
+    struct ballot alarm = device->alarm;
+    return alarm.value == (int)device->fault ? (unsigned)alarm.rank : device->transport->rank;
+}
+
 bool device_over(struct device *device, CUresult query)
 {
+    /* Work that was aborted after an alarm looks as if it had gone well. */
+    struct ballot alarm = device->alarm;
+    device_note(device, (CUresult)alarm.value);
     if (query == CUDA_ERROR_NOT_READY)
         return false;
     device_note(device, query);

@@ -18,6 +18,8 @@ struct device {
 
     CUstream stream;
     CUresult fault; /* the first failure of asynchronous work */
+    /* A fault, of any rank, that another thread knows of. device_over makes it this device's. */
+    _Atomic struct ballot alarm;
     CUevent marks[PACE_MARKS];
     unsigned operations;
 };
@@ -30,6 +32,9 @@ void device_open(struct device *device, enum device_choice choice, unsigned loca
 void device_choose_heap(struct device *device, const struct rank_info *infos, unsigned choice,
                         uint64_t cap);
 
+/* The bytes of device memory that are free for the heap. */
+uint64_t device_room(void);
+
 /* Make and destroy the context and the stream. */
 CUresult device_start(struct device *device);
 void device_stop(struct device *device);
@@ -39,6 +44,9 @@ void device_stop(struct device *device);
  * ever; the next fence tells of the fault before any result can be read.
  */
 void device_note(struct device *device, CUresult result);
+
+/* The rank on which the fault began. */
+unsigned device_faulty_rank(const struct device *device);
 
 /* Whether what a query asked about is over, well or badly. */
 bool device_over(struct device *device, CUresult query);

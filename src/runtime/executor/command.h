@@ -25,6 +25,9 @@ enum command_type {
     COMMAND_BUSY,       /* share how long each rank's even shares have taken since the last time */
     COMMAND_INSPECT,    /* questions: send rank 0 the values that those arrays hold */
     COMMAND_QUIT,
+    /* These are for the start of the job. All ranks' streams must be idle, and the heap empty. */
+    COMMAND_START_NCCL, /* try to, but send nothing over it yet */
+    COMMAND_USE_NCCL,   /* value, with a bit for each link_class that is to: with none, NCCL ends */
     /* These end with a vote on the result. */
     COMMAND_STATUS,  /* modules, patience: are they loaded, and what can they be launched with? */
     COMMAND_RESERVE, /* bytes: get ready to merge, with room for twins of that size */

@@ -5,6 +5,8 @@
 #include "runtime/executor/output.h"
 #include "runtime/executor/ranges.h"
 #include "runtime/executor/task.h"
+#include "runtime/transfer/nccl_environment.h"
+#include "runtime/transfer/nccl_path.h"
 
 struct executor {
     struct ranks ranks; /* first, so that its functions find the rest */
@@ -19,6 +21,9 @@ struct executor {
     struct output output;
     struct ranges ranges;
     struct chunks *chunks;
+    struct rank_info *infos;
+    struct nccl_keeper *nccl; /* or NULL */
+    struct nccl_refusal refusal;
 
     struct task *tasks[TASK_SLOTS];
     byte_list message;
@@ -31,7 +36,7 @@ static bool tend(void *context)
 {
     struct executor *executor = context;
     struct ranks *ranks = &executor->ranks;
-    direct_tend(executor->self.direct);
+    paths_tend(&executor->self.paths);
     if (!fences_tend(&executor->fences))
         return false;
     ranks->finished = executor->fences.all;
@@ -78,9 +83,11 @@ struct executor *executor_create(struct device *device, const struct settings *s
     struct rank *self = &executor->self;
     *self = (struct rank){device, &executor->endpoint, .staging = &executor->staging};
     self->peers = peers_create(device, executor->chunks, &executor->staging);
-    self->direct = direct_create(&executor->endpoint, self->peers);
     self->exchange = exchange_create(&executor->endpoint);
-    if (start_buffers(executor, &info->problem) == 0 && may_split(executor) && !settings->staged)
+    self->paths.at[PATH_DIRECT] = direct_create(&executor->endpoint, self->peers);
+    self->paths.at[PATH_MPI] = exchange_path(self->exchange);
+    bool is_staged = settings->staged || settings->data_path == DATA_PATH_MPI;
+    if (start_buffers(executor, &info->problem) == 0 && may_split(executor) && !is_staged)
         peers_offer(self->peers, info);
     return executor;
 }
@@ -104,7 +111,7 @@ static void find_direct_ranks(struct executor *executor, unsigned first)
             rankset_add(&executor->ranks.direct, rank);
 }
 
-void executor_join(struct executor *executor, const struct rank_info *infos)
+void executor_join(struct executor *executor, struct rank_info *infos)
 {
     const struct settings *settings = executor->settings;
     struct transport *transport = executor->transport;
@@ -118,12 +125,75 @@ void executor_join(struct executor *executor, const struct rank_info *infos)
         modules_create(executor->self.device, executor->check,
                        settings->check && settings->tune == TUNE_AUTO ? TUNE_NEVER : settings->tune,
                        local_rank, local_ranks);
-    executor->ranks.infos = infos;
+    executor->ranks.infos = executor->infos = infos;
     transport->tend = tend;
     transport->context = executor;
     load_tools_early(executor);
     peers_meet(executor->self.peers, infos, &executor->tools);
     find_direct_ranks(executor, transport->rank - local_rank);
+}
+
+/* It may take half of the time for which a rank may be silent. */
+static struct vote start_nccl(struct executor *executor)
+{
+    int timeout = executor->settings->timeout;
+    nccl_environment_set(executor->transport, executor->infos, executor->settings->network);
+    executor->nccl =
+        nccl_keeper_start(executor->self.device, executor->infos,
+                          (timeout > 0 ? timeout : TIMEOUT_DEFAULT) / 2.0, &executor->refusal);
+    if (!executor->nccl)
+        return (struct vote){.refusal = &executor->refusal};
+    executor->self.paths.at[PATH_NCCL] = nccl_path_create(&executor->endpoint, executor->nccl);
+    return (struct vote){CUDA_SUCCESS};
+}
+
+static void stop_nccl(struct executor *executor)
+{
+    if (!executor->nccl)
+        return;
+    free(executor->self.paths.at[PATH_NCCL]);
+    executor->self.paths.at[PATH_NCCL] = NULL;
+    executor->self.over_nccl = (struct rankset){0};
+    executor->ranks.nccl_links = 0;
+    nccl_keeper_stop(executor->nccl);
+    executor->nccl = NULL;
+}
+
+static enum link_class class_of_link(const struct executor *executor, unsigned rank)
+{
+    if (strcmp(executor->infos[rank].node, executor->infos[executor->transport->rank].node) != 0)
+        return LINK_NETWORK;
+    return rankset_has(peers_all(executor->self.peers), rank) ? LINK_DIRECT : LINK_STAGED;
+}
+
+static void use_nccl(struct executor *executor, unsigned links)
+{
+    struct transport *transport = executor->transport;
+    executor->ranks.nccl_links = links;
+    executor->self.over_nccl = (struct rankset){0};
+    for (unsigned rank = 0; rank < transport->ranks; rank++)
+        if (rank != transport->rank && links >> class_of_link(executor, rank) & 1)
+            rankset_add(&executor->self.over_nccl, rank);
+    if (!links)
+        stop_nccl(executor);
+    /* NCCL takes device memory. */
+    uint64_t rooms[NCCL_RANKS_MAX];
+    rooms[transport->rank] = device_room();
+    transport_share(transport, rooms, sizeof *rooms);
+    for (unsigned rank = 0; rank < transport->ranks; rank++)
+        executor->infos[rank].room = rooms[rank];
+}
+
+/* All ranks call this, with idle streams. An aborted communicator is of no more use. */
+static void stop_nccl_after_fault(struct executor *executor)
+{
+    bool is_faulty[NCCL_RANKS_MAX];
+    if (!executor->nccl)
+        return;
+    is_faulty[executor->transport->rank] = executor->self.device->fault != CUDA_SUCCESS;
+    transport_share(executor->transport, is_faulty, sizeof *is_faulty);
+    if (memchr(is_faulty, true, executor->transport->ranks))
+        stop_nccl(executor);
 }
 
 static void stop_device(struct executor *executor)
@@ -139,6 +209,7 @@ void executor_stop(struct executor *executor)
     if (!executor)
         return;
     executor->transport->tend = NULL;
+    stop_nccl(executor);
     stop_device(executor);
 }
 
@@ -249,6 +320,7 @@ static CUresult reset(struct executor *executor)
     struct rank *self = &executor->self;
     struct device *device = self->device;
     device_wait(device);
+    stop_nccl_after_fault(executor);
     trace_flush(self->trace);
     for (size_t slot = 0; slot < TASK_SLOTS; slot++) {
         task_destroy(executor->tasks[slot]);
@@ -273,7 +345,7 @@ static CUresult reset(struct executor *executor)
             load_tools_early(executor);
         }
     }
-    direct_reset(self->direct);
+    direct_reset(self->paths.at[PATH_DIRECT]);
     return device->fault;
 }
 
@@ -332,6 +404,11 @@ static struct vote execute(struct executor *executor, const struct command *comm
         answers_collect(&executor->tools, command, &executor->answers);
         return (struct vote){.answers = executor->answers.at};
     case COMMAND_QUIT:
+        break;
+    case COMMAND_START_NCCL:
+        return start_nccl(executor);
+    case COMMAND_USE_NCCL:
+        use_nccl(executor, (unsigned)command->value);
         break;
     case COMMAND_STATUS:
         return vote_on_modules(executor, command);

@@ -9,8 +9,8 @@ struct executor;
 struct executor *executor_create(struct device *device, const struct settings *settings,
                                  struct rank_info *info);
 
-/* All ranks call this once they have agreed on the heap. */
-void executor_join(struct executor *executor, const struct rank_info *infos);
+/* All ranks call this once they have agreed on the heap. It keeps the infos' `room` up to date. */
+void executor_join(struct executor *executor, struct rank_info *infos);
 
 /* Ends the device's context. The executor may be NULL. */
 void executor_stop(struct executor *executor);

@@ -46,7 +46,7 @@ bool fences_tend(struct fences *fences)
     if (!fences_are_open(fences))
         return false;
     pass_own(fences);
-    note_fault(fences, fences->device->fault, transport->rank);
+    note_fault(fences, fences->device->fault, device_faulty_rank(fences->device));
     struct notice notice;
     for (int child;
          transport->children && (child = transport_next_notice(transport, &notice)) >= 0;) {

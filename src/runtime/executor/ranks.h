@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include "runtime/channel/guest.h"
 #include "runtime/executor/command.h"
 #include "runtime/transfer/endpoint.h"
+#include "runtime/transfer/nccl_keeper.h"
 
 /* For each module of COMMAND_STATUS. The last two are negated, so that the least wins the vote. */
 enum { STATUS_RESULT, STATUS_THREADS, STATUS_SHARED_BYTES, STATUS_BALLOTS };
@@ -22,6 +24,7 @@ struct vote {
     const double *busy;           /* for COMMAND_BUSY, by rank; NAN from one that is still tuning */
     /* For COMMAND_INSPECT, by question. A rank that has failed gives empty sets. */
     const struct intervals *answers;
+    const struct nccl_refusal *refusal; /* for COMMAND_START_NCCL, or NULL if it has started */
 };
 
 struct ranks {
@@ -45,6 +48,7 @@ struct ranks {
     int staging;            /* its descriptor */
     struct trace *trace;    /* rank 0's, or NULL if there is to be no report */
     bool checks_in_kernels; /* see check_is_in_kernels() */
+    unsigned nccl_links;    /* a bit for each link_class that NCCL serves; none after a fault */
 
     uint64_t fences;        /* how many were commanded */
     bool is_unfenced;       /* work was commanded after the last of them */

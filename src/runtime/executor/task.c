@@ -22,7 +22,7 @@ struct task {
 static struct viewpoint viewpoint_of(const struct rank *self, const struct rankset *peers)
 {
     const struct transport *transport = self->device->transport;
-    return (struct viewpoint){transport->rank, transport->ranks, peers};
+    return (struct viewpoint){transport->rank, transport->ranks, peers, &self->over_nccl};
 }
 
 static bool share(struct rank *self, const struct route *route, struct rankset *peers)
@@ -84,7 +84,7 @@ static void define_launch(struct rank *self, struct task *task, const struct com
     task->share = task->late[0] = boxes[rank];
     /* Direct copies take less time than a further launch. */
     if (command->parts[PART_INTERIORS].size && box_blocks(&interiors[rank]) &&
-        task->fetches.at->receives.count)
+        (task->fetches.at->receives.count || task->fetches.at->nccl_receives.count))
         define_overlap(task, interiors[rank]);
 }
 
@@ -171,22 +171,19 @@ static void launch(struct rank *self, struct task *task, const struct box *box)
     device_note(self->device, modules_launch(self->modules, &task->launch, box));
 }
 
-/* Afterwards all that comes to this rank is in its stream. exchange_end must follow. */
+/* Afterwards all that comes to this rank is in its stream. paths_end must follow. */
 static void move(struct rank *self, struct task *task, const struct route *route,
                  enum activity activity)
 {
     if (route_is_shared(route))
         modules_await_loads(self->modules);
     trace_route(self->trace, route, activity);
-    direct_begin(self->direct, route);
-    exchange_begin(self->exchange, route);
-    direct_pull(self->direct, route);
+    paths_begin(&self->paths, route);
     endpoint_move_within(self->endpoint, route);
     launch(self, task, &task->early);
     if (box_blocks(&task->early))
         trace_activity(self->trace, activity);
-    exchange_receive(self->exchange);
-    direct_end(self->direct, route);
+    paths_receive(&self->paths, route);
 }
 
 static void run_launch(struct rank *self, struct task *task)
@@ -198,10 +195,12 @@ static void run_launch(struct rank *self, struct task *task)
      * serves no peer. Its first call is the most likely to.
      */
     bool is_routine = modules_is_routine(self->modules, task->launch.module);
-    bool drains =
-        (task->head.drains && task->fetches.at->pulled.count) || (is_routine && !task->has_run);
+    const struct route *route = task->fetches.at;
+    bool stream_waits =
+        route->pulled.count || route->nccl_sends.count || route->nccl_receives.count;
+    bool drains = (task->head.drains && stream_waits) || (is_routine && !task->has_run);
     if (drains || is_routine)
-        exchange_end(self->exchange);
+        paths_end(&self->paths);
     if (drains)
         device_wait(self->device);
     task->has_run = true;
@@ -246,7 +245,7 @@ void task_run(struct rank *self, struct task *task, const struct command *comman
     trace_begin(self->trace, task->head.is_whole ? FOR_NO_KERNEL : task->entry);
     VEC_EACH (route, task->fetches) {
         if (route != task->fetches.at)
-            exchange_end(self->exchange);
+            paths_end(&self->paths);
         move(self, task, route, ACTIVITY_TRANSFER);
     }
     if (task->launches && task->head.is_whole) {
@@ -257,12 +256,12 @@ void task_run(struct rank *self, struct task *task, const struct command *comman
         run_launch(self, task);
     trace_activity(self->trace, task->conflicts.count ? ACTIVITY_MERGE : ACTIVITY_NONE);
     run_parts(self, task, (uint32_t)command->value);
-    exchange_end(self->exchange);
+    paths_end(&self->paths);
     if (route_has_work(&task->staged))
         run_staged(self, task, command->value);
     if (task->is_merged) {
         move(self, task, &task->merges, ACTIVITY_MERGE);
-        exchange_end(self->exchange);
+        paths_end(&self->paths);
     }
     trace_end(self->trace);
 }

@@ -11,7 +11,8 @@ struct rank {
     struct device *device;
     struct endpoint *endpoint;
     struct peers *peers;
-    struct direct *direct;
+    struct paths paths;
+    struct rankset over_nccl; /* the ranks that it reaches so */
     struct exchange *exchange;
     struct modules *modules;
     struct staging *staging;

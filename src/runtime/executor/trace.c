@@ -58,6 +58,21 @@ void trace_activity(struct trace *trace, enum activity activity)
         recorder_mark(trace->recorder, &trace->lap, activity);
 }
 
+/* Counts the bytes of these packets for their senders, and returns their sum. */
+static uint64_t count_packets(struct trace *trace, const struct route *route,
+                              const packet_list *packets)
+{
+    uint64_t sum = 0;
+    VEC_EACH (packet, *packets) {
+        for (size_t i = 0; i < packet->count; i++) {
+            uint64_t bytes = region_bytes(route->packed.at[packet->first + i].region);
+            trace->own.received[packet->peer] += bytes;
+            sum += bytes;
+        }
+    }
+    return sum;
+}
+
 void trace_route(struct trace *trace, const struct route *route, enum activity activity)
 {
     if (!trace || !route_has_work(route))
@@ -65,11 +80,8 @@ void trace_route(struct trace *trace, const struct route *route, enum activity a
     trace_activity(trace, activity);
     VEC_EACH (fragment, route->pulled)
         trace->own.received[fragment->peer] += region_bytes(fragment->region);
-    VEC_EACH (packet, route->receives) {
-        for (size_t i = 0; i < packet->count; i++)
-            trace->own.received[packet->peer] +=
-                region_bytes(route->packed.at[packet->first + i].region);
-    }
+    count_packets(trace, route, &route->receives);
+    trace->own.over_nccl += count_packets(trace, route, &route->nccl_receives);
 }
 
 void trace_host(struct trace *trace, enum activity activity, uint32_t kernel, double since)

@@ -31,6 +31,7 @@ void trace_flush(struct trace *trace);
 /* What a rank has recorded. */
 struct rank_record {
     uint64_t received[RANKS_MAX]; /* bytes, by sender */
+    uint64_t over_nccl;           /* of all those */
     struct record record;
 };
 

@@ -40,6 +40,7 @@ struct rehearsal *rehearsal_create(unsigned ranks, unsigned per_node, enum split
     struct fake_ranks *fake = rehearsal->fake = fake_ranks_create(ranks, per_node, HEAP_SIZE);
     struct leader *leader = &rehearsal->leader;
     rehearsal->settings.split = split;
+    rehearsal->settings.data_path = DATA_PATH_DIRECT; /* its model knows no other */
     *leader =
         (struct leader){&fake->ranks, &rehearsal->settings, report_create(NULL, NULL), "", -1};
     leader_start(leader);

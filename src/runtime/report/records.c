@@ -145,7 +145,8 @@ void records_add_rank(struct records *records, unsigned rank, const char *node,
     for (int activity = 0; activity < ACTIVITIES; activity++)
         json_object_set_new(seconds, activity_names[activity], json_real(sums[activity]));
     json_array_append_new(records->by_rank,
-                          json_pack("{so so}", "node", text_to_json(node), "seconds", seconds));
+                          json_pack("{so so sI}", "node", text_to_json(node), "seconds", seconds,
+                                    "bytes_over_nccl", (json_int_t)rank_record->over_nccl));
     json_array_append_new(records->timelines,
                           timeline_of(records, rank, &rank_record->record.timeline));
     for (unsigned from = 0; from < RANKS_MAX; from++)

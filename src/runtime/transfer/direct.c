@@ -6,6 +6,7 @@ static const double TEND_INTERVAL = 2e-3;
 static const uint64_t EVERY_ROUTE = (uint64_t)1 << 62;
 
 struct direct {
+    struct path path;
     struct endpoint *endpoint;
     struct device *device;
     const struct peers *peers;
@@ -17,13 +18,6 @@ struct direct {
     bool unfinished;
     double tended;
 };
-
-struct direct *direct_create(struct endpoint *endpoint, const struct peers *peers)
-{
-    struct device *device = endpoint->tools->device;
-    return xmemdup(&(struct direct){endpoint, device, peers, device->transport->rank},
-                   sizeof(struct direct));
-}
 
 static void flush(struct direct *direct)
 {
@@ -57,8 +51,10 @@ static void await(struct direct *direct, unsigned rank, size_t field, uint64_t s
                                   .flags = CU_STREAM_WAIT_VALUE_GEQ}});
 }
 
-void direct_begin(struct direct *direct, const struct route *route)
+/* Says that this rank's earlier work is done, and waits for those who read its earlier routes. */
+static void begin(struct path *path, const struct route *route)
 {
+    struct direct *direct = (struct direct *)path;
     direct->sequence++;
     if (route->lent.count)
         announce(direct, offsetof(struct progress, ready));
@@ -101,8 +97,9 @@ static void merge_all(struct direct *direct, const fragment_list *fragments)
     }
 }
 
-void direct_pull(struct direct *direct, const struct route *route)
+static void pull(struct path *path, const struct route *route)
 {
+    struct direct *direct = (struct direct *)path;
     if (!route->pulled.count)
         return;
     VEC_EACH (partner, route->partners) {
@@ -118,8 +115,9 @@ void direct_pull(struct direct *direct, const struct route *route)
     flush(direct);
 }
 
-void direct_end(struct direct *direct, const struct route *route)
+static void receive(struct path *path, const struct route *route)
 {
+    struct direct *direct = (struct direct *)path;
     VEC_EACH (partner, route->partners) {
         if (partner->overwritten)
             await(direct, partner->rank, offsetof(struct progress, done), direct->sequence);
@@ -136,8 +134,9 @@ static void set_progress(struct direct *direct, uint64_t sequence)
         progress->ready = progress->done = sequence;
 }
 
-void direct_tend(struct direct *direct)
+static void tend(struct path *path)
 {
+    struct direct *direct = (struct direct *)path;
     if (direct->unfinished && clock_seconds() > direct->tended + TEND_INTERVAL) {
         direct->unfinished =
             !device_over(direct->device, cuda.cuStreamQuery(direct->device->stream));
@@ -147,8 +146,17 @@ void direct_tend(struct direct *direct)
         set_progress(direct, EVERY_ROUTE);
 }
 
-void direct_reset(struct direct *direct)
+struct path *direct_create(struct endpoint *endpoint, const struct peers *peers)
 {
+    struct device *device = endpoint->tools->device;
+    struct direct direct = {
+        {begin, pull, receive, .tend = tend}, endpoint, device, peers, device->transport->rank};
+    return xmemdup(&direct, sizeof direct);
+}
+
+void direct_reset(struct path *path)
+{
+    struct direct *direct = (struct direct *)path;
     direct->readers.count = direct->sequence = 0;
     direct->unfinished = false;
     set_progress(direct, 0);

@@ -16,6 +16,7 @@ struct buffer {
 
 /* Packet i uses buffer i % BUFFERS. The counts say how many packets have passed each stage. */
 struct exchange {
+    struct path path;
     struct endpoint *endpoint;
     struct device *device;
     const struct route *route;
@@ -29,7 +30,8 @@ struct exchange {
 
 struct exchange *exchange_create(struct endpoint *endpoint)
 {
-    return xmemdup(&(struct exchange){endpoint, endpoint->tools->device}, sizeof(struct exchange));
+    return xmemdup(&(struct exchange){.endpoint = endpoint, endpoint->tools->device},
+                   sizeof(struct exchange));
 }
 
 CUresult exchange_start(struct exchange *exchange)
@@ -182,12 +184,30 @@ void exchange_begin(struct exchange *exchange, const struct route *route)
     advance_receives(exchange);
 }
 
-void exchange_receive(struct exchange *exchange)
-{
-    advance_until(exchange, &exchange->packed);
-}
-
 void exchange_end(struct exchange *exchange)
 {
     advance_until(exchange, &exchange->delivered);
+}
+
+static void begin(struct path *path, const struct route *route)
+{
+    exchange_begin((struct exchange *)path, route);
+}
+
+static void receive(struct path *path, const struct route *route)
+{
+    struct exchange *exchange = (struct exchange *)path;
+    (void)route;
+    advance_until(exchange, &exchange->packed);
+}
+
+static void end(struct path *path)
+{
+    exchange_end((struct exchange *)path);
+}
+
+struct path *exchange_path(struct exchange *exchange)
+{
+    exchange->path = (struct path){begin, .receive = receive, end};
+    return &exchange->path;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/transfer/endpoint.h"
+#include "runtime/transfer/path.h"
 
 struct exchange;
 
@@ -19,11 +20,10 @@ CUresult exchange_use_device(struct exchange *exchange);
 
 void exchange_stop(struct exchange *exchange);
 
-/* Starts what needs no waiting. */
+struct path *exchange_path(struct exchange *exchange);
+
+/* For a route that no other path has a part in. The first starts what needs no waiting. */
 void exchange_begin(struct exchange *exchange, const struct route *route);
 
-/* Returns once all the route's device operations are in the stream. */
-void exchange_receive(struct exchange *exchange);
-
-/* Returns once all its packets have left. A kernel may be launched in between. */
+/* Returns once all its packets have left, and all that come are in the stream. */
 void exchange_end(struct exchange *exchange);

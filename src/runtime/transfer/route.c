@@ -6,6 +6,15 @@ size_t fragment_room(const struct fragment *fragment)
            FRAGMENT_ALIGNMENT;
 }
 
+/* A power of two, so that no unit of a merge is cut. */
+size_t route_nccl_packet_size(unsigned ranks)
+{
+    size_t size = NCCL_PACKET_SIZE_MAX;
+    while (size * (ranks - 1) > NCCL_ROUND_BYTES)
+        size /= 2;
+    return size;
+}
+
 /* A fragment's way: between two holders, of which this rank stands for one. */
 struct way {
     unsigned from, to;
@@ -14,13 +23,13 @@ struct way {
 };
 
 /* Pairs of holders take turns, and in each turn no two senders have the same receiver. */
-static void pack(struct route *route, struct way way, struct fragment fragment)
+static void pack(struct route *route, packet_list *packets, size_t packet_size, struct way way,
+                 struct fragment fragment)
 {
-    packet_list *packets = way.sending ? &route->sends : &route->receives;
     uint64_t turn = (way.to + HOLDERS - way.from) % HOLDERS;
     const struct packet *last = packets->count ? &VEC_LAST(*packets) : NULL;
     bool same_way = last && last->peer == fragment.peer && last->order % HOLDERS == turn;
-    if (!same_way || last->bytes + fragment_room(&fragment) > PACKET_SIZE) {
+    if (!same_way || last->bytes + fragment_room(&fragment) > packet_size) {
         uint64_t order = same_way ? last->order + HOLDERS : turn;
         VEC_PUSH(*packets, (struct packet){fragment.peer, order, 0, route->packed.count, 0});
     }
@@ -65,10 +74,15 @@ static void add(struct route *route, struct viewpoint from, struct way way, stru
 {
     const struct region region = whole.region;
     whole.peer = rank_of(way.sending ? way.to : way.from);
-    fragment_list *list = shortcut(route, from, way, whole.peer);
+    bool over_nccl = way.from < RANKS_MAX && way.to < RANKS_MAX && from.over_nccl &&
+                     rankset_has(from.over_nccl, whole.peer);
+    fragment_list *list = over_nccl ? NULL : shortcut(route, from, way, whole.peer);
+    packet_list *packets = over_nccl ? (way.sending ? &route->nccl_sends : &route->nccl_receives)
+                                     : (way.sending ? &route->sends : &route->receives);
+    size_t packet_size = over_nccl ? route_nccl_packet_size(from.ranks) : PACKET_SIZE;
     if ((way.sending ? way.from : way.to) == HOST || (list && way.is_staged))
         whole.place = way.is_staged ? PLACE_STAGING : PLACE_HOST;
-    uint64_t most = list ? region_bytes(region) : PACKET_SIZE;
+    uint64_t most = list ? region_bytes(region) : packet_size;
     uint64_t most_rows =
         region.length > most || region.stride > STRIDE_MAX ? 1 : most / region.length;
     for (uint64_t row = 0; row < region.count; row += most_rows) {
@@ -82,7 +96,7 @@ static void add(struct route *route, struct viewpoint from, struct way way, stru
             if (list)
                 VEC_PUSH(*list, part);
             else
-                pack(route, way, part);
+                pack(route, packets, packet_size, way, part);
         }
     }
 }
@@ -121,6 +135,7 @@ static void sort_packets(packet_list *packets)
 static void begin(struct route *route)
 {
     route->sends.count = route->receives.count = route->packed.count = 0;
+    route->nccl_sends.count = route->nccl_receives.count = 0;
     route->partners.count = route->pulled.count = route->lent.count = 0;
     route->zeroed.count = route->loaded.count = route->stored.count = 0;
 }
@@ -129,6 +144,8 @@ static void finish(struct route *route)
 {
     sort_packets(&route->sends);
     sort_packets(&route->receives);
+    sort_packets(&route->nccl_sends);
+    sort_packets(&route->nccl_receives);
 }
 
 void route_transfers(struct route *route, struct viewpoint from, const struct transfer *transfers,
@@ -200,6 +217,8 @@ void route_clear(struct route *route)
 {
     VEC_FREE(route->sends);
     VEC_FREE(route->receives);
+    VEC_FREE(route->nccl_sends);
+    VEC_FREE(route->nccl_receives);
     VEC_FREE(route->packed);
     VEC_FREE(route->partners);
     VEC_FREE(route->pulled);

@@ -5,6 +5,12 @@
 
 enum { PACKET_SIZE = 1 << 20, FRAGMENT_ALIGNMENT = 8 };
 
+/* In one round of NCCL's, a rank sends at most this much, and at most a packet to each other. */
+enum { NCCL_ROUND_BYTES = 64 << 20, NCCL_PACKET_SIZE_MAX = 8 << 20 };
+
+/* Every pair of ranks is connected at the start, which takes time and memory. */
+enum { NCCL_RANKS_MAX = 128 };
+
 /* Rows further apart are copied one by one, since the chunks between them may have no memory. */
 enum { STRIDE_MAX = 2 << 20 };
 
@@ -24,7 +30,7 @@ struct fragment {
 
 typedef VEC(struct fragment) fragment_list;
 
-/* A message through host memory. */
+/* A message of MPI's or NCCL's. */
 struct packet {
     unsigned peer;
     uint64_t order;
@@ -34,6 +40,12 @@ struct packet {
 
 typedef VEC(struct packet) packet_list;
 
+/* How many packets go the same way before it. */
+static inline uint64_t packet_round(const struct packet *packet)
+{
+    return packet->order / HOLDERS;
+}
+
 /* A peer that this rank reads from, or that reads from it. */
 struct partner {
     unsigned rank;
@@ -42,11 +54,12 @@ struct partner {
 };
 
 /*
- * Both lists of packets follow one order that all ranks share. So the earliest unfinished packet is
+ * All lists of packets follow one order that all ranks share. So the earliest unfinished packet is
  * at the head of its sender's list and of its receiver's, and a few buffers never deadlock.
  */
 struct route {
-    packet_list sends, receives;
+    packet_list sends, receives; /* through MPI */
+    packet_list nccl_sends, nccl_receives;
     fragment_list packed;
 
     VEC(struct partner) partners; /* by rank */
@@ -56,9 +69,11 @@ struct route {
     fragment_list zeroed, loaded, stored;
 };
 
+/* Each of two ranks must have the other in the same sets. */
 struct viewpoint {
     unsigned rank, ranks;
     const struct rankset *peers;
+    const struct rankset *over_nccl; /* or NULL; it is only for bytes between two devices */
 };
 
 /* These replace the route, which starts as all zeros. The transfers are in a plan's order. */
@@ -75,6 +90,8 @@ void route_clear(struct route *route);
 /* Whether it involves another rank; and whether it leaves this rank anything to do. */
 bool route_is_shared(const struct route *route);
 bool route_has_work(const struct route *route);
+
+size_t route_nccl_packet_size(unsigned ranks);
 
 /* The room that a fragment takes in its packet. */
 size_t fragment_room(const struct fragment *fragment);

@@ -66,10 +66,60 @@ static void all_packets_arrive_with_one_buffer_on_each_side(void **state)
     }
 }
 
+/* NCCL matches messages by their order alone, and would hang on two that differ in their group. */
+static void both_ends_of_an_nccl_packet_agree_on_its_round_and_size(void **state)
+{
+    (void)state;
+    enum { FROM = 1, TO = 4, RANKS_IN_JOB = 100 };
+    struct rankset both = rankset_of(FROM);
+    rankset_add(&both, TO);
+    size_t most = route_nccl_packet_size(RANKS_IN_JOB);
+    assert_true(most * (RANKS_IN_JOB - 1) <= NCCL_ROUND_BYTES);
+    const struct transfer transfers[] = {{region_span(0, 2 * most + 5), FROM, TO},
+                                         {region_rows(4 * most, 12, 64, most / 4), FROM, TO},
+                                         {region_span(0, 100), TO, FROM}};
+    struct route sender = {0}, receiver = {0};
+    route_transfers(&sender, (struct viewpoint){FROM, RANKS_IN_JOB, &both, &both}, transfers, 3);
+    route_transfers(&receiver, (struct viewpoint){TO, RANKS_IN_JOB, &both, &both}, transfers, 3);
+    assert_int_equal(sender.sends.count + sender.partners.count + receiver.partners.count, 0);
+    assert_int_equal(sender.nccl_receives.count, 1);
+    assert_int_equal(sender.nccl_sends.count, receiver.nccl_receives.count);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < sender.nccl_sends.count; i++) {
+        const struct packet *out = &sender.nccl_sends.at[i], *in = &receiver.nccl_receives.at[i];
+        assert_true(packet_round(out) == i && packet_round(in) == i);
+        assert_true(out->bytes == in->bytes && out->bytes <= most);
+        for (size_t k = 0; k < in->count; k++)
+            bytes += region_bytes(receiver.packed.at[in->first + k].region);
+    }
+    assert_int_equal(bytes, 5 * most + 5);
+    route_clear(&sender);
+    route_clear(&receiver);
+}
+
+static void bytes_of_the_host_never_go_over_nccl(void **state)
+{
+    (void)state;
+    static const struct rankset no_peers;
+    struct rankset both = rankset_of(HOME);
+    rankset_add(&both, 1);
+    const struct transfer transfers[] = {{region_span(0, 8), 1, HOST},
+                                         {region_span(8, 8), HOST, 1}};
+    for (unsigned rank = 0; rank < 2; rank++) {
+        struct route route = {0};
+        route_transfers(&route, (struct viewpoint){rank, 2, &no_peers, &both}, transfers, 2);
+        assert_true(route.sends.count == 1 && route.receives.count == 1);
+        assert_int_equal(route.nccl_sends.count + route.nccl_receives.count, 0);
+        route_clear(&route);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_packets_arrive_with_one_buffer_on_each_side),
+        cmocka_unit_test(both_ends_of_an_nccl_packet_agree_on_its_round_and_size),
+        cmocka_unit_test(bytes_of_the_host_never_go_over_nccl),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

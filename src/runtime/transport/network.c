@@ -77,6 +77,22 @@ char *network_select(const char *list, struct error *error)
     return NULL;
 }
 
+char *network_names(const char *list)
+{
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    char *names = xstrdup("");
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
+        if (!is_listed(at, list) || (*names && is_listed(at, names)))
+            continue;
+        char *longer = xasprintf("%s%s%s", names, *names ? "," : "", at->ifa_name);
+        free(names);
+        names = longer;
+    }
+    freeifaddrs(interfaces);
+    return names;
+}
+
 /* Whether an interface whose name starts so has an address in the list. */
 static bool has_listed(const struct ifaddrs *interfaces, const char *name, const char *list)
 {

@@ -14,6 +14,10 @@ char *network_select(const char *list, struct error *error);
 /* This node's IPv4 addresses in such a list or, without one, all but loopback. Returns how many. */
 size_t network_addresses(const char *list, struct sockaddr_in *addresses, size_t most);
 
+/* The names of this node's interfaces in such a list, separated by commas. The caller frees them.
+ */
+char *network_names(const char *list);
+
 /*
  * The names of this node's interfaces that are not in such a list, for Open MPI to exclude. That
  * takes "ib0" to mean "ib0.8001" too, so a name that starts a listed one is left out. The caller

@@ -1,4 +1,7 @@
-/* Messages between ranks, over Open MPI. An MPI error ends the job. Only one thread may use it. */
+/*
+ * Messages between ranks, over Open MPI. An MPI error ends the job. Only one thread may use it, but
+ * for the alarms.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -25,6 +28,11 @@ struct notice {
     uint32_t rank;
 };
 
+/* A value, and the rank that gave it. */
+struct ballot {
+    int value, rank;
+};
+
 struct transport {
     unsigned rank, ranks, children;
 
@@ -36,6 +44,8 @@ struct transport {
     unsigned commands_sent;
     struct notice notice;
     struct pending awaited_notice;
+    struct ballot alarm; /* that this rank has raised, or all zeros */
+    unsigned alarms_taken;
 };
 
 /* `network` names the interfaces for TCP, or is NULL. */
@@ -64,13 +74,18 @@ int transport_next_notice(struct transport *transport, struct notice *notice);
 /* All ranks call this, each with its own item of the array filled in. All get all. */
 void transport_share(struct transport *transport, void *items, size_t item_size);
 
-/* A value, and the rank that gave it. */
-struct ballot {
-    int value, rank;
-};
-
 /* All ranks call this with their own values. Rank 0 gets the largest of each, and who gave it. */
 void transport_vote(struct transport *transport, struct ballot *ballots, size_t count);
+
+/*
+ * An alarm tells all other ranks of a failure, whatever they are doing. A rank may raise one in its
+ * life, with a value other than 0. Neither of these waits, and a second thread may call them.
+ */
+struct ballot transport_raise_alarm(struct transport *transport, int value);
+bool transport_take_alarm(struct transport *transport, struct ballot *alarm);
+
+/* All ranks call this once none will raise an alarm. It drops those that were not taken. */
+void transport_clear_alarms(struct transport *transport);
 
 /* Lets queued messages go out, and calls `tend`, whose result it returns. */
 bool transport_progress(struct transport *transport);
