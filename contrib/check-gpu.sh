@@ -5,7 +5,7 @@
 #   check-gpu.sh small|large|SUITE [LAUNCHER...]
 #   check-gpu.sh build
 #
-# t/gpu-checks.txt has the suites. `small` is all but `large`. LAUNCHER starts a job; without one,
+# t/gpu-checks.txt has the suites. `small` is all but `large` and `nccl`. LAUNCHER starts a job; without one,
 # `rhac run` does, in each of the ways that the suite lists. `build` only compiles into PROGRAMS.
 # It needs rhac, jq and nvcc on PATH, and a GPU of sm_90. Nothing here faults on purpose, or runs
 # outside RHAC. Do not run it under MPS.
@@ -44,6 +44,7 @@ parse_checks() {
 		elif $key == "with" then .suites[-1].ways += [$rest]
 		elif $key == "only" and $rest == "so" then .suites[-1].own = true
 		elif $key == "alone" then .suites[-1].alone = true
+		elif $key == "report" then .suites[-1].report = $rest
 		elif $key == "run" then .suites[-1].commands += [{line: $rest, digest: "", rules: []}]
 		elif $key == "digest" then .suites[-1].commands[-1].digest = $rest
 		elif $key == "needs" and $rest == "a GPU" then .suites[-1].commands[-1].gpu = true
@@ -99,8 +100,9 @@ complaints() {
 
 # job FOLDER COMMANDS LAUNCHER...: runs the commands one after another in one job.
 job() {
-	local dir=$1 commands=$2 index=0 line digest status
+	local dir=$1 commands=$2 index=0 line digest status condition
 	shift 2
+	condition=$(jq -r '.[0].report' <<<"$commands")
 	jq -r --arg dir "$dir" 'to_entries[] | "\($dir)/\(.key)" as $log |
 		"\(.value.line) >\($log | @sh) 2>&1; echo $? >\($log | @sh).status"' <<<"$commands" >"$dir/script"
 	RHAC_REPORT=$dir/report "$@" timeout 200 sh "$dir/script" </dev/null >"$dir/log" 2>&1 ||
@@ -112,6 +114,7 @@ job() {
 			[ "$status" = 0 ] || echo "its status is $status"
 			grep -qs "^ok .*$digest" "$dir/$index" || echo "it did not print ok${digest:+ with $digest}"
 			complaints "$commands" $index "$dir/report" 2>&1 || echo "the report is not usable"
+			jq -e "$condition" "$dir/report" >/dev/null 2>&1 || echo "the report fails $condition"
 		} >"$dir/wrong"
 		if [ -s "$dir/wrong" ]; then
 			echo "not ok - $* $line"
@@ -151,7 +154,8 @@ what=$1
 shift
 [[ $what != build || ${PROGRAMS:-} ]] || die "set PROGRAMS to the folder that is to keep the programs"
 parse_checks | jq --arg what "$what" '
-	.suites |= map(select(.name == $what or $what == "build" or ($what == "small" and .name != "large"))) |
+	.suites |= map(select(.name == $what or $what == "build" or ($what == "small" and (.name | IN("large", "nccl") | not)))) |
+	.suites[] |= (.commands[].report = (.report // "true")) |
 	.suites[].commands[] |= (.skip = (.gpu and env.RHAC_DEVICE == "cpu"))' >"$work/checks" ||
 	die "cannot read $checks"
 jq -e '.suites != []' "$work/checks" >/dev/null || die "$checks has no suite named $what"

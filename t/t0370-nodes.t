@@ -5,6 +5,8 @@ test_description='auto goes from the ranks of one node to those of all'
 . "$(dirname "$0")/lib/setup.sh"
 # shellcheck source=t/lib/cluster.sh
 . "$RHAC_TEST_SRCDIR/t/lib/cluster.sh"
+# shellcheck source=t/lib/failures.sh
+. "$RHAC_TEST_SRCDIR/t/lib/failures.sh"
 
 # On a busy machine links take milliseconds and more ranks are slower, so auto would rightly stay
 # with fewer, or at home.
@@ -20,6 +22,14 @@ test_expect_success 'start two nodes' 'start_cluster NODES=2'
 test_expect_success 'doctor tries each class of link' '
 	srun --rhac=4 rhac doctor >out && grep "^ok    direct  *4 trials" out &&
 	grep "^ok    network  *2 trials" out
+'
+test_expect_success 'a stand-in for NCCL gets the links on which it is faster' '
+	cp "$RHAC_TEST_PROGRAMS/mock-nccl.so" driver/libnccl.so.2 &&
+	login env "${MOCKED[@]}" MOCK="own-gpu@1 own-gpu@2 own-gpu@3 slow-host" \
+		srun --rhac=4 --rhac-split=always --rhac-report=report.json \
+		sh -c "rhac doctor && ./mocked jacobi" >out 2>err && test_must_be_empty err &&
+	grep "^ok    network  *2 trials between nodes, over NCCL" out && grep "^ok jacobi" out &&
+	jq -e ".kernels[0] | .split_launches == .launches" report.json
 '
 test_expect_success 'remembered launches are cut anew' 'widens nbody 3000 30'
 test_expect_success 'so are those that rely on inspected indices' 'widens spmv 200000 150'

@@ -20,6 +20,7 @@ test_expect_success 'right expectations pass, and what needs a GPU is skipped' '
 	check small <<-EOF &&
 		suite one
 		with -n 2
+		report .ranks == 2
 		run jacobi
 		digest 0002e7d51aed7cb1
 		split ^sweep
@@ -64,6 +65,11 @@ test_expect_success 'each kind of difference fails' '
 	grep "^# expected split ^list, but 0/1 split" out &&
 	grep "^# expected home ^two_widths a memory fence, but 0/.*different widths" out &&
 	grep "^# expected home ^triad" out
+'
+
+test_expect_success 'so does a job whose report is not as its suite says' '
+	printf "%s\n" "suite one" "report .by_rank | all(.bytes_over_nccl > 0)" "run jacobi" "split ." |
+		test_expect_code 1 check one rhac run -n 2 && grep "^# the report fails .by_rank" out
 '
 
 test_expect_success 'a job without a report fails' '

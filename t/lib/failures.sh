@@ -9,6 +9,8 @@ MARK=FAILING_JOB=$PWD
 mkdir driver
 cp "$RHAC_TEST_PROGRAMS/mock-driver.so" driver/libcuda.so.1
 ln -s "$RHAC_TEST_LIBDIR/cpudev.so" driver/
+# An empty file hides any NCCL that the machine has.
+: >driver/libnccl.so.2
 # shellcheck disable=SC2034
 MOCKED=(RHAC_DEVICE=cuda "LD_LIBRARY_PATH=$PWD/driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
 # In ./mocked the shell stays, so that the program is no child of the supervisor.

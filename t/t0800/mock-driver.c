@@ -1,42 +1,12 @@
-/*
- * A libcuda.so.1 that is the CPU device, but for the quirks that MOCK lists. A quirk is written as
- * NAME for all ranks, or as NAME@RANK. The user's program, which is no rank, has only those
- * that are written as NAME@program.
- */
+/* A libcuda.so.1 that is the CPU device, but for the quirks that MOCK lists. */
 #include <cuda.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+
+#include "quirks.h"
 
 #define QUOTE(name) #name
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, QUOTE(name)))
-
-static bool has(const char *quirk)
-{
-    const char *rank = getenv("PMIX_RANK"), *mock = getenv("MOCK");
-    char list[256], all[64], one[64];
-    if (!mock)
-        return false;
-    snprintf(list, sizeof list, " %s ", mock);
-    snprintf(all, sizeof all, " %s ", quirk);
-    snprintf(one, sizeof one, " %s@%s ", quirk, rank ? rank : "program");
-    return (rank && strstr(list, all)) || strstr(list, one);
-}
-
-/* Leaves the file NAME.RANK, for the test to wait for. */
-static void mark(const char *name)
-{
-    char path[64];
-    if (!getenv("PMIX_RANK"))
-        return;
-    snprintf(path, sizeof path, "%s.%s", name, getenv("PMIX_RANK"));
-    close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
-}
 
 CUresult cuInit(unsigned flags)
 {
@@ -102,7 +72,9 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
-    *uuid = (CUuuid){{1, (char)device, has("own-gpu")}};
+    *uuid = (CUuuid){{1, (char)device}};
+    if (has("own-gpu"))
+        snprintf(uuid->bytes + 2, sizeof uuid->bytes - 2, "%s", getenv("PMIX_RANK"));
     return CUDA_SUCCESS;
 }
 
@@ -172,7 +144,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *memory, vo
                                         CUmemAllocationHandleType type)
 {
     static unsigned imports;
-    if (imports++ && has("one-import"))
+    if ((imports++ && has("one-import")) || has("no-peers"))
         return CUDA_ERROR_TOO_MANY_PEERS;
     return REAL(cuMemImportFromShareableHandle)(memory, handle, type);
 }
@@ -186,6 +158,26 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
     if (has("corrupting") || (size > 1 << 20 && has("corrupting-later")))
         REAL(cuMemsetD8Async)(to + size - 8, 0, 8, stream);
     return result;
+}
+
+/* With "slow-host", a whole packet of MPI's takes long to leave the device. */
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    if (size == 1 << 20 && has("slow-host"))
+        usleep(30000);
+    return REAL(cuMemcpyDtoHAsync)(to, from, size, stream);
+}
+
+/* A fault such as a kernel's, in the stream's order. */
+static void trap(CUstream stream)
+{
+    CUmodule module;
+    CUfunction function;
+    REAL(cuModuleLoadDataEx)
+    (&module, ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry fails() { trap; }", 0,
+     NULL, NULL);
+    REAL(cuModuleGetFunction)(&function, module, "fails");
+    REAL(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
 }
 
 static void dawdle(void *seconds)
@@ -213,6 +205,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         REAL(cuLaunchHostFunc)(stream, dawdle, &seconds);
     else if (launches == 20)
         mark("running");
+    if (launches == 3 && has("trapping"))
+        trap(stream);
+    /* As a real launch does when it needs more local memory. */
+    if (has("blocking"))
+        REAL(cuStreamSynchronize)(stream);
     return REAL(cuLaunchKernel)(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
                                 stream, parameters, extra);
 }
