@@ -375,6 +375,7 @@ static size_t held_free()
 }
 
 // Launches return at once behind a held stream, though their nodes are more than that can queue.
+// NVIDIA's driver itself blocks on so many, so this is for the CPU device.
 static size_t held_graphs()
 {
     Array a;

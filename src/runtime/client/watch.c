@@ -200,6 +200,12 @@ void watch_before_launch(struct client *client, const struct offer *offer)
         *times = (struct kernel_times){.most_threads = threads};
         client->control->is_resting = false;
     }
+    /* A rest may have begun before its first launch could be timed. */
+    if (threads > client->job.threads && !times->probes && client->control->is_resting &&
+        !times->has_woken) {
+        times->has_woken = true;
+        client->control->is_resting = false;
+    }
     if (client->watch.count && is_watching(client))
         pace(client, offer->stream);
 }

@@ -22,6 +22,7 @@ struct probe {
 struct kernel_times {
     double per_thread, most_threads;
     unsigned probes;
+    bool has_woken; /* the daemon, a second time */
 };
 
 struct watch {

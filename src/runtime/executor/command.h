@@ -82,7 +82,8 @@ struct task_head {
 struct command {
     enum command_type type;
     uint32_t slot, module;
-    uint32_t entry; /* the kernel's number in the report */
+    uint32_t entry;           /* the kernel's number in the report */
+    uint32_t ends_with_fence; /* a task's run is followed by what COMMAND_FENCE does */
     /*
      * What may differ each time that a task runs: the launch's number in its series, the value of a
      * memset, or where an upload or download is staged. For other commands it is their bytes.

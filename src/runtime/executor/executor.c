@@ -111,6 +111,16 @@ static void find_direct_ranks(struct executor *executor, unsigned first)
             rankset_add(&executor->ranks.direct, rank);
 }
 
+static void find_gateways(struct executor *executor)
+{
+    const struct rank_info *infos = executor->infos;
+    rankset_add(&executor->self.gateways, HOME);
+    RANKSET_EACH (rank, &executor->ranks.direct) {
+        if (strcmp(infos[rank].node, infos[HOME].node) == 0)
+            rankset_add(&executor->self.gateways, rank);
+    }
+}
+
 void executor_join(struct executor *executor, struct rank_info *infos)
 {
     const struct settings *settings = executor->settings;
@@ -131,6 +141,7 @@ void executor_join(struct executor *executor, struct rank_info *infos)
     load_tools_early(executor);
     peers_meet(executor->self.peers, infos, &executor->tools);
     find_direct_ranks(executor, transport->rank - local_rank);
+    find_gateways(executor);
 }
 
 /* It may take half of the time for which a rank may be silent. */
@@ -237,6 +248,8 @@ static void run_task(struct executor *executor, struct task *task, const struct 
     ranges_begin(&executor->ranges, task_module(task));
     task_run(&executor->self, task, command);
     ranges_end();
+    if (command->ends_with_fence)
+        fences_add(&executor->fences);
 }
 
 /* Fills the ballots, and returns whether all the modules are done. */

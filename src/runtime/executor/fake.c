@@ -61,10 +61,6 @@ static struct vote execute(struct fake_ranks *fake, const struct command *comman
     case COMMAND_REPEAT:
         require(fake->has_task[command->slot], "an empty slot to repeat");
         break;
-    case COMMAND_FENCE:
-        if (!fake->holds_fences)
-            pass_fences(&fake->ranks);
-        break;
     case COMMAND_STATUS:
         vote.ballots = vote_on_modules(fake, COMMAND_COUNT(command, PART_MODULES, uint32_t));
         break;
@@ -85,6 +81,8 @@ static struct vote execute(struct fake_ranks *fake, const struct command *comman
     default:
         break;
     }
+    if ((command->type == COMMAND_FENCE || command->ends_with_fence) && !fake->holds_fences)
+        pass_fences(&fake->ranks);
     return vote;
 }
 

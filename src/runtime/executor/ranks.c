@@ -3,6 +3,10 @@
 struct vote ranks_command(struct ranks *ranks, const struct command *command)
 {
     ranks->is_unfenced |= command->type == COMMAND_RUN || command->type == COMMAND_REPEAT;
+    if (command->ends_with_fence) {
+        ranks->is_unfenced = false;
+        ranks->fences++;
+    }
     return ranks->command(ranks, command);
 }
 

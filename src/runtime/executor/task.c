@@ -114,7 +114,7 @@ static void define_copy(struct rank *self, struct task *task, const struct comma
     size_t count = COMMAND_COUNT(command, PART_COPY, struct copy_part);
     enum copy_kind kind = task->head.copy_kind;
     if (kind == COPY_UPLOAD || kind == COPY_DOWNLOAD) {
-        route_staged(&task->staged, viewpoint_of(self, peers_all(self->peers)), parts, count,
+        route_staged(&task->staged, self->device->transport->rank, &self->gateways, parts, count,
                      kind == COPY_UPLOAD);
         return;
     }

@@ -13,6 +13,7 @@ struct rank {
     struct peers *peers;
     struct paths paths;
     struct rankset over_nccl; /* the ranks that it reaches so */
+    struct rankset gateways;  /* see route_staged() */
     struct exchange *exchange;
     struct modules *modules;
     struct staging *staging;

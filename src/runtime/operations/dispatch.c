@@ -375,7 +375,9 @@ int dispatch_copy(struct dispatcher *dispatcher, struct operation *operation, ui
         coherence_tidy(placer->coherence, &reach);
     demand_clear(&reach);
 
-    struct command command = {COMMAND_REPEAT, .value = value};
+    /* The program is going to ask whether a download has arrived. */
+    struct command command = {COMMAND_REPEAT, .value = value,
+                              .ends_with_fence = operation->copy.kind == COPY_DOWNLOAD};
     if (!kept) {
         struct kept_plan made = plan_copy(dispatcher, operation, lack);
         if (!made.plan)

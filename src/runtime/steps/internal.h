@@ -15,7 +15,7 @@ void policy_rest(struct policy *policy, enum reason reason);
 void policy_report_trial(struct policy *policy); /* once, before the trial is dropped */
 void policy_report_step(struct policy *policy);
 bool policy_has_new_step(const struct policy *policy, double seconds);
-void policy_make_forecast(struct policy *policy, double home_seconds);
+enum window_status policy_make_forecast(struct policy *policy, double home_seconds);
 bool policy_adopt_width(struct policy *policy, int width);
 
 /* risk.c. The last is for when the trial is given up. */

@@ -29,10 +29,8 @@ static bool is_misplaced(const struct placer *placer, const struct operation *op
 void policy_see_offload(struct policy *policy, const struct operation *operation, double asked_at)
 {
     const struct kernel *kernel = operation->kernel;
-    /* With no step to go by, the costs of starting go on for as long as new kernels come. */
-    if (kernel && !kernel->split_launches && !kernel->one_rank_launches &&
-        !(policy->trial.baseline > 0))
-        policy->trial.first_event = policy->history->count;
+    if (kernel && !kernel->split_launches && !kernel->one_rank_launches)
+        policy->trial.newest_kernel = policy->history->count;
     bool is_estimate = placer_is_untimed(operation);
     double seconds = placer_seconds(policy->placer, operation);
     policy->tally.seconds += operation->kernel ? seconds : 0;
@@ -107,11 +105,13 @@ static void try_widening(struct policy *policy, double now)
     if (policy->width == WIDE || policy->history->step.identity != forecast->identity)
         return;
     near->measured = trial_step_seconds(&policy->trial, forecast->identity);
-    /* The forecast is likely to be as far off for all ranks as it was for these. */
-    bool pays = forecast->at[WIDE].step < WORTH_WIDENING * near->step &&
-                policy_is_repaid(policy, WIDE,
-                                 near->measured > 0 ? fmax(near->measured, near->step) : near->step,
-                                 policy->offloading_since, now);
+    /* Kernels are likely to be as far off on all ranks as they were on these, but links are not. */
+    const struct prospect_at *wide = &forecast->at[WIDE];
+    double narrow = near->measured > 0 ? near->measured : near->step;
+    double expected = wide->moving + (wide->step - wide->moving) * narrow / near->step;
+    bool pays =
+        expected < WORTH_WIDENING * narrow &&
+        policy_is_repaid(policy, WIDE, fmax(narrow, near->step), policy->offloading_since, now);
     if ((pays || (policy->is_eager && near->measured > 0)) && policy_adopt_width(policy, WIDE))
         offloading_start(policy, WIDE, forecast->at[WIDE].spread);
 }
@@ -155,7 +155,8 @@ static void forecast_late(struct policy *policy, double now)
     unsigned width = policy->placer->width;
     if (forecast->identity || !policy_has_new_step(policy, 0))
         return;
-    policy_make_forecast(policy, 0);
+    if (policy_make_forecast(policy, 0) == WINDOW_GAVE_UP)
+        give_up(policy, now);
     if (!forecast->identity)
         return;
     policy->trial.first_event = policy->history->count;
@@ -181,8 +182,8 @@ static void forecast_again(struct policy *policy)
     bool is_due = !is_well && policy->forecast.identity && policy_has_new_step(policy, 0) &&
                   2 * covered > history->count - tally->since &&
                   covered >= COVERAGE_GROWTH * policy->forecast.covered;
-    if (is_due)
-        policy_make_forecast(policy, 0);
+    if (is_due && policy_make_forecast(policy, 0) == WINDOW_GAVE_UP)
+        policy->forecast.covered = UINT64_MAX / COVERAGE_GROWTH; /* never again */
     bool is_made = is_due && policy->forecast.identity == history->step.identity;
     if (is_made) {
         policy->trial.first_event = history->count;

@@ -13,6 +13,10 @@ static const double REST_FIRST = 40e-3, REST_GROWTH = 3, REST_LONGEST = 30;
  */
 static const double PATIENCE_FIRST = 1e-3;
 
+/* While the ranks have the work, they all wait for it: so long, and this part of the time so far.
+ */
+static const double STALL_SECONDS = 1, STALL_PART = 0.05;
+
 /* A step counts if it has covered so many events, or so many seconds and half of the watch. */
 enum { COVERAGE_LEAST = 32 };
 
@@ -21,12 +25,16 @@ static const double COVERAGE_SECONDS = 20e-3;
 static bool keeps_program_waiting(struct deadline *deadline)
 {
     struct policy *policy = (struct policy *)deadline;
-    if (policy->control->awaited <= policy->control->ring.read ||
-        policy->state == POLICY_OFFLOADING)
+    double now = clock_seconds();
+    if (policy->state == POLICY_OFFLOADING)
+        return !policy->is_eager &&
+               now - policy->forecast_began >
+                   STALL_SECONDS + STALL_PART * (policy->forecast_began - policy->began);
+    if (policy->control->awaited <= policy->control->ring.read)
         return false;
     if (!(policy->awaited_since > 0))
-        policy->awaited_since = clock_seconds();
-    return clock_seconds() - policy->awaited_since > policy->patience;
+        policy->awaited_since = now;
+    return now - policy->awaited_since > policy->patience;
 }
 
 void policy_report_trial(struct policy *policy)
@@ -199,21 +207,22 @@ bool policy_has_new_step(const struct policy *policy, double seconds)
             (!(seconds > 0) || (double)repeats * seconds > COVERAGE_SECONDS));
 }
 
-void policy_make_forecast(struct policy *policy, double home_seconds)
+enum window_status policy_make_forecast(struct policy *policy, double home_seconds)
 {
     const struct step *step = &policy->history->step;
-    double start = clock_seconds();
+    double start = policy->forecast_began = clock_seconds();
     policy->awaited_since = 0;
     enum window_status status = forecast_make(&policy->forecaster, home_seconds, &policy->forecast);
     if (status == WINDOW_TOO_EARLY) {
         policy->reason = REASON_ANALYSING;
-        return;
+        return status;
     }
     trace_host(policy->kernels->ranks->trace, ACTIVITY_PLAN, FOR_NO_KERNEL, start);
     log_debug("the forecast for a step of %ju calls %s after %.3g s", (uintmax_t)step->period,
               status == WINDOW_GAVE_UP ? "gave way to the program" : "was made",
               clock_seconds() - start);
     policy->patience *= status == WINDOW_GAVE_UP ? 2 : 1;
+    return status;
 }
 
 /* Returns false if the operations are placed for another width, and cannot be placed anew now. */

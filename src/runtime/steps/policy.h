@@ -33,7 +33,7 @@ struct policy {
     double began;         /* the program's first event */
     double since;         /* the present state, */
     uint64_t first_event; /* and its first event */
-    double next_look, rest, patience, awaited_since;
+    double next_look, rest, patience, awaited_since, forecast_began;
 
     double promising_since; /* or 0 */
     double forgone; /* what single launches would have gained, each too little to start for */

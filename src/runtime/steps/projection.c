@@ -16,6 +16,9 @@ static const double READY_SECONDS = 0.05, STEPS_AT_HOME = 3;
 enum { MEAN_STEPS_LEAST = 8 };
 static const double MEAN_EXCESS_MOST = 1.25;
 
+/* Planning a step gets so long for up to 8 ranks, and more in proportion. */
+static const double PLANNING_SECONDS = 4;
+
 enum { PATTERNS_MAX = 1024 };
 
 /* A step, or a long launch, which may run at several times in the program. */
@@ -96,12 +99,25 @@ static void note_reasons(const struct window *window)
     }
 }
 
+struct time_limit {
+    struct deadline deadline; /* first, so that its function finds the rest */
+    double until;
+};
+
+static bool has_run_out(struct deadline *deadline)
+{
+    return clock_seconds() > ((struct time_limit *)deadline)->until;
+}
+
 /* Finds the pattern's time on each number of ranks. The window holds its runs. */
 static void plan(struct projection *projection, struct pattern *pattern, struct window *window)
 {
     struct placer *placer = window->placer;
     struct placer_ranks real = placer_ranks_of(placer);
     struct outlook outlook = {0};
+    struct time_limit limit = {{has_run_out}};
+    bool is_hopeless = false;
+    window->deadline = &limit.deadline;
     double host = window_host_seconds(window, pattern->home);
     double scale = window->work > 0 ? (pattern->home - host) / window->work : 1;
     VEC_EACH (item, window->items)
@@ -112,7 +128,14 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
         shares_start_equal(&assumed.shares, ranks);
         placer_set_ranks(placer, &assumed);
         double start = clock_seconds();
-        distribution_choose(window, ranks, &outlook);
+        limit.until = start + PLANNING_SECONDS * fmax(ranks / 8.0, 1);
+        /* A real job's forecast would not be finished either, so the step would stay at home. */
+        is_hopeless = is_hopeless || !distribution_choose(window, ranks, &outlook);
+        if (is_hopeless) {
+            pattern->at[i] = i ? pattern->at[i - 1] : (struct plan_at){0};
+            pattern->at[i].step = pattern->home;
+            continue;
+        }
         if (i == 0)
             note_reasons(window);
         pattern->at[i] = (struct plan_at){
@@ -121,6 +144,7 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
         log_debug("on %u ranks it would take %.3g s, against %.3g s, and %.3g s once", ranks,
                   pattern->at[i].step, pattern->home, pattern->at[i].once);
     }
+    window->deadline = NULL;
     VEC_FREE(outlook.transfers);
     placer_set_ranks(placer, &real);
 }

@@ -11,7 +11,8 @@ static const double LULL_SECONDS = 200e-6;
 /* So much of its gains can a trial lose again. */
 static const double GAINS_AT_STAKE = 0.25;
 
-/* New plans are a cost of starting, and do not count, for so many steps or events. */
+/* New plans are a cost of starting, and do not count, for so many steps or events after the
+ * start or a new kernel. */
 enum { GRACE_STEPS = 6, GRACE_EVENTS = 16 };
 
 /* A span of steps takes at least so long, which evens out noise. It is slow if it loses this part.
@@ -73,8 +74,10 @@ static void add_sample(struct trial *trial, uint64_t identity, double seconds)
 static bool is_starting(const struct trial *trial, const struct checkpoint *from,
                         const struct checkpoint *to)
 {
+    uint64_t start =
+        trial->newest_kernel > trial->first_event ? trial->newest_kernel : trial->first_event;
     return to->plans != from->plans &&
-           from->events < trial->first_event + GRACE_STEPS * to->step.period + GRACE_EVENTS;
+           from->events < start + GRACE_STEPS * to->step.period + GRACE_EVENTS;
 }
 
 static bool has_gained(const struct trial *trial)

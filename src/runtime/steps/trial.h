@@ -38,6 +38,7 @@ struct trial {
     unsigned in_debt;   /* times that were judged since the balance fell below 0, */
     double debt_growth; /* and what they have lost */
     uint64_t first_event;
+    uint64_t newest_kernel; /* the last event at which a kernel first ran on the ranks */
     double total, starting; /* of all gains and losses, and of those that were forgiven */
 
     double spread_left; /* what spreading the data may still explain of a loss */

@@ -14,14 +14,25 @@ enum { WATCH_EVENTS = 1024 };
 /* Waiting less for a compilation is of no use, and would hold up transfers until it is done. */
 static const double COMPILING_LEAST = 20e-3;
 
-/* The kernels of the latest events. Those that have run only once may never run again. */
+/*
+ * A kernel that has run only once may never run again. It is loaded all the same if it is long or
+ * has stages, and is likely to have been compiled ahead.
+ */
 static void prepare_kernels(struct policy *policy)
 {
-    VEC_EACH (kernel, policy->kernels->all) {
-        if (policy->control->kernels[(*kernel)->number].launches > 1)
-            kernels_load(policy->kernels, *kernel, 0);
+    struct kernels *kernels = policy->kernels;
+    VEC_EACH (each, kernels->all) {
+        struct kernel *kernel = *each;
+        const struct kernel_status *status = &policy->control->kernels[kernel->number];
+        bool matters = kernel->seconds_per_thread * status->threads > LONG_LAUNCH_SECONDS / 2 ||
+                       kernel->stages.count;
+        if (status->launches > 1 || (kernels->foreseen && matters))
+            kernels_load(kernels, kernel, 0);
         else
-            kernels_analyse(policy->kernels, *kernel, 0);
+            kernels_analyse(kernels, kernel, 0);
+        for (size_t i = 0; kernels->foreseen && i < kernel->stages.count; i++)
+            if (kernel->stages.at[i])
+                kernels_load(kernels, kernel->stages.at[i], 0);
     }
 }
 
@@ -142,6 +153,13 @@ static bool load_stages(struct policy *policy, const struct operation *operation
     return are_ready;
 }
 
+/* The watch must outlast a long launch, or the next ones would be queued at home unseen. */
+static void keep_watching(struct policy *policy)
+{
+    if (policy->state == POLICY_WATCHING && !(policy->promising_since > 0))
+        policy->since = clock_seconds();
+}
+
 bool policy_takes_single(struct policy *policy, struct operation *operation, double seconds)
 {
     struct placer *placer = policy->placer;
@@ -154,6 +172,7 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
     if (has_current_forecast(policy) || (losses && placer_is_untimed(operation)))
         return false;
     policy->began = policy->began > 0 ? policy->began : start;
+    keep_watching(policy);
     double gain = single_place(placer, operation, policy->forecaster.near, &spread);
     log_debug("kernel %u takes %.3g s at home%s, and would gain %.3g s by itself", kernel->number,
               seconds,
@@ -168,6 +187,7 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
     /* Only the first such launch waits for the compiler. The later ones have company at home. */
     if (!load_stages(policy, operation,
                      !kernel->wants_code && gain / 2 > COMPILING_LEAST ? gain / 2 : 0)) {
+        keep_watching(policy);
         policy->reason = REASON_COMPILING;
         return false;
     }

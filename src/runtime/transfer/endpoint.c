@@ -10,6 +10,16 @@ static struct operand host_rows(const struct endpoint *endpoint, const struct fr
         fragment->region.stride};
 }
 
+char *endpoint_staged_whole(const struct endpoint *endpoint, const struct fragment *fragment,
+                            size_t size)
+{
+    struct region rows = fragment->region;
+    bool has_gaps = rows.count > 1 && fragment->other.stride != rows.length;
+    return fragment->place == PLACE_STAGING && !has_gaps && region_bytes(rows) == size
+               ? endpoint->staged + fragment->other.start
+               : NULL;
+}
+
 static void save_twin(struct endpoint *endpoint, struct region region, uint64_t offset)
 {
     uint64_t together = region.stride > STRIDE_MAX ? 1 : region.count;

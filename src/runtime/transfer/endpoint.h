@@ -30,6 +30,10 @@ void endpoint_take(struct endpoint *endpoint, const struct fragment *fragment,
 struct merge_task endpoint_merge_task(const struct endpoint *endpoint,
                                       const struct fragment *fragment);
 
+/* Where a fragment lies in the staging memory, if it is just `size` bytes in a row; or NULL. */
+char *endpoint_staged_whole(const struct endpoint *endpoint, const struct fragment *fragment,
+                            size_t size);
+
 /* Packs a fragment into pinned host memory, or unpacks it from there. */
 void endpoint_pack(struct endpoint *endpoint, const struct fragment *fragment, char *packed);
 void endpoint_unpack(struct endpoint *endpoint, const struct fragment *fragment, char *packed);

@@ -8,7 +8,8 @@ static const size_t ALL_BUFFERS_SIZE = (size_t)2 * BUFFERS * PACKET_SIZE;
 
 struct buffer {
     char *bytes;
-    char *in_use; /* those, or their twin in device memory */
+    char *in_use;     /* those, or their twin in device memory, */
+    bool is_in_place; /* or the staging memory itself, so that nothing is copied */
     CUevent copied;
     bool on_host; /* its last packet was copied by the host, so there is no event to wait for */
     struct pending message;
@@ -78,6 +79,11 @@ static void choose_memory(struct exchange *exchange, const struct packet *packet
         on_device &= exchange->route->packed.at[packet->first + i].place == PLACE_DEVICE;
     uintptr_t twin = exchange->on_device.start + (buffer->bytes - exchange->pinned);
     buffer->in_use = on_device ? (char *)twin : buffer->bytes;
+    char *place = endpoint_staged_whole(exchange->endpoint,
+                                        &exchange->route->packed.at[packet->first], packet->bytes);
+    buffer->is_in_place = place && packet->count == 1;
+    if (buffer->is_in_place)
+        buffer->in_use = place;
 }
 
 static void copy_packet(struct exchange *exchange, const struct packet *packet,
@@ -85,9 +91,11 @@ static void copy_packet(struct exchange *exchange, const struct packet *packet,
 {
     if (packs)
         choose_memory(exchange, packet, buffer);
+    buffer->on_host = true;
+    if (buffer->is_in_place)
+        return;
     bool on_device = buffer->in_use != buffer->bytes;
     char *at = buffer->in_use;
-    buffer->on_host = true;
     for (size_t i = 0; i < packet->count; i++) {
         const struct fragment *fragment = &exchange->route->packed.at[packet->first + i];
         struct operand packed = {on_device ? (uintptr_t)at

@@ -19,7 +19,8 @@ size_t route_nccl_packet_size(unsigned ranks)
 struct way {
     unsigned from, to;
     bool sending, overwritten;
-    bool is_staged; /* the host stands for the staging memory */
+    bool is_staged;   /* the host stands for the staging memory, */
+    unsigned gateway; /* and this rank for the host */
 };
 
 /* Pairs of holders take turns, and in each turn no two senders have the same receiver. */
@@ -61,7 +62,7 @@ static fragment_list *shortcut(struct route *route, struct viewpoint from, struc
 {
     if (way.from == ZEROS)
         return &route->zeroed;
-    if (peer == from.rank || (way.is_staged && rankset_has(from.peers, peer)))
+    if (peer == from.rank)
         return way.from == HOST ? &route->loaded : &route->stored;
     if (way.from == HOST || !rankset_has(from.peers, peer))
         return NULL;
@@ -73,7 +74,8 @@ static fragment_list *shortcut(struct route *route, struct viewpoint from, struc
 static void add(struct route *route, struct viewpoint from, struct way way, struct fragment whole)
 {
     const struct region region = whole.region;
-    whole.peer = rank_of(way.sending ? way.to : way.from);
+    unsigned other = way.sending ? way.to : way.from;
+    whole.peer = way.is_staged && other == HOST ? way.gateway : rank_of(other);
     bool over_nccl = way.from < RANKS_MAX && way.to < RANKS_MAX && from.over_nccl &&
                      rankset_has(from.over_nccl, whole.peer);
     fragment_list *list = over_nccl ? NULL : shortcut(route, from, way, whole.peer);
@@ -195,17 +197,30 @@ void route_merges(struct route *route, struct viewpoint from, const struct confl
     finish(route);
 }
 
-void route_staged(struct route *route, struct viewpoint from, const struct copy_part *parts,
-                  size_t count, bool uploads)
+static unsigned gateway_of(unsigned rank, const struct rankset *gateways)
 {
+    if (rankset_has(gateways, rank))
+        return rank;
+    int gateway = rankset_next(gateways, 0);
+    for (unsigned turn = rank % rankset_count(gateways); turn; turn--)
+        gateway = rankset_next(gateways, gateway + 1);
+    return gateway;
+}
+
+void route_staged(struct route *route, unsigned rank, const struct rankset *gateways,
+                  const struct copy_part *parts, size_t count, bool uploads)
+{
+    static const struct rankset no_peers;
+    struct viewpoint from = {rank, .peers = &no_peers};
     begin(route);
     for (const struct copy_part *part = parts; part < parts + count; part++) {
-        bool is_own = part->rank == from.rank;
-        if (!is_own && (from.rank != HOME || rankset_has(from.peers, part->rank)))
+        unsigned gateway = gateway_of(part->rank, gateways);
+        bool is_own = part->rank == rank;
+        if (!is_own && gateway != rank)
             continue;
         struct rows device = uploads ? part->to : part->from;
         struct way way = {uploads ? HOST : part->rank, uploads ? part->rank : HOST,
-                          uploads != is_own, .is_staged = true};
+                          uploads != is_own, .is_staged = true, gateway};
         add(route, from, way,
             (struct fragment){region_rows(device.start, part->length, device.stride, part->count),
                               .other = uploads ? part->from : part->to});

@@ -82,8 +82,9 @@ void route_transfers(struct route *route, struct viewpoint from, const struct tr
 void route_merges(struct route *route, struct viewpoint from, const struct conflict *conflicts,
                   size_t count);
 
-void route_staged(struct route *route, struct viewpoint from, const struct copy_part *parts,
-                  size_t count, bool uploads);
+/* The *gateways* are the ranks that have the staging memory. They share the others' messages. */
+void route_staged(struct route *route, unsigned rank, const struct rankset *gateways,
+                  const struct copy_part *parts, size_t count, bool uploads);
 
 void route_clear(struct route *route);
 

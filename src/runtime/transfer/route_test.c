@@ -114,9 +114,33 @@ static void bytes_of_the_host_never_go_over_nccl(void **state)
     }
 }
 
+static void gateways_share_the_downloads_of_the_other_ranks(void **state)
+{
+    (void)state;
+    struct rankset gateways = rankset_of(0);
+    rankset_add(&gateways, 1);
+    struct copy_part parts[RANKS];
+    for (uint64_t rank = 0; rank < RANKS; rank++)
+        parts[rank] = (struct copy_part){rank, 64, 1, {64 * rank, 64}, {4096 + 64 * rank, 64}};
+    for (unsigned rank = 0; rank < RANKS; rank++) {
+        struct route route = {0};
+        route_staged(&route, rank, &gateways, parts, RANKS, false);
+        bool is_gateway = rank < 2;
+        assert_int_equal(route.stored.count, is_gateway);
+        assert_int_equal(route.receives.count, is_gateway ? RANKS / 2 - 1 : 0);
+        assert_int_equal(route.sends.count, !is_gateway);
+        VEC_EACH (fragment, route.packed) {
+            assert_int_equal(fragment->peer % 2, rank % 2);
+            assert_int_equal(fragment->other.start, 64 * (is_gateway ? fragment->peer : rank));
+        }
+        route_clear(&route);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gateways_share_the_downloads_of_the_other_ranks),
         cmocka_unit_test(all_packets_arrive_with_one_buffer_on_each_side),
         cmocka_unit_test(both_ends_of_an_nccl_packet_agree_on_its_round_and_size),
         cmocka_unit_test(bytes_of_the_host_never_go_over_nccl),
