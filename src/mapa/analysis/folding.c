@@ -12,9 +12,9 @@ LLVMValueRef fold_binary(LLVMBuilderRef folder, LLVMValueRef instruction, LLVMVa
                          LLVMValueRef b)
 {
     if (LLVMIsAICmpInst(instruction))
-        return if_plain(LLVMConstICmp(LLVMGetICmpPredicate(instruction), a, b));
+        return if_plain(LLVMBuildICmp(folder, LLVMGetICmpPredicate(instruction), a, b, ""));
     if (LLVMIsAFCmpInst(instruction))
-        return if_plain(LLVMConstFCmp(LLVMGetFCmpPredicate(instruction), a, b));
+        return if_plain(LLVMBuildFCmp(folder, LLVMGetFCmpPredicate(instruction), a, b, ""));
     if (!bits_of(instruction))
         return NULL;
     return if_plain(LLVMBuildBinOp(folder, LLVMGetInstructionOpcode(instruction), a, b, ""));
