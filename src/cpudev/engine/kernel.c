@@ -5,12 +5,19 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
 
 #include "cpudev/engine/lower.h"
 #include "cpudev/hardware.h"
 
+#if LLVM_VERSION_MAJOR < 19
+#define LOWER_SWITCH "lowerswitch"
+#else
+#define LOWER_SWITCH "lower-switch"
+#endif
+
 /* nvcc has optimised the PTX already, and a test waits longer for the JIT than for its kernels. */
-#define PASSES_BEFORE "function(sroa,early-cse,adce,lowerswitch,fix-irreducible,loop-simplify)"
+#define PASSES_BEFORE "function(sroa,early-cse,adce," LOWER_SWITCH ",fix-irreducible,loop-simplify)"
 #define PASSES_AFTER "always-inline,function(early-cse,simplifycfg,adce)"
 
 static void drop_ir(struct kernel *kernel)
