@@ -7,8 +7,9 @@
 /* A vote stops rank 0 until all ranks have woken, so it is held only so often. */
 static const double VOTE_SECONDS = 5e-3;
 
-/* So many kernels are compiled before they are launched. */
-enum { FORESEEN_MAX = 256 };
+/* So many kernels are compiled before they are launched. A larger one takes over a second, which
+ * the first transfer or the end of the job might have to wait for. */
+enum { FORESEEN_MAX = 256, FORESEEN_BYTES_MAX = 384 << 10 };
 
 static const char *const state_names[] = {"unknown", "opaque", "analysed", "loaded"};
 
@@ -267,6 +268,8 @@ void kernels_load(struct kernels *kernels, struct kernel *kernel, double patienc
 
 static void foresee_code(struct kernels *kernels, const char *ptx)
 {
+    if (strlen(ptx) > FORESEEN_BYTES_MAX)
+        return;
     struct command command = {COMMAND_FORESEE, .module = kernels->foreseen++};
     set_part(&command, PART_PTX, ptx, strlen(ptx) + 1);
     ranks_command(kernels->ranks, &command);

@@ -77,6 +77,18 @@ static void a_corner_says_nothing_about_the_rest(void **state)
     assert_null(owners_of_claim(demand.claims.at));
 }
 
+static void a_pointer_between_two_uses_begins_another_array(void **state)
+{
+    (void)state;
+    start();
+    add_use(region_span(0, SHARE), TOUCH_READ, 0);
+    add_use(region_span(SHARE + 8, SHARE), TOUCH_WRITE, 0);
+    assert_true(owners_see_two_arrays(demand.claims.at, array->start + SHARE));
+    assert_false(owners_see_two_arrays(demand.claims.at, array->start));
+    assert_false(owners_see_two_arrays(demand.claims.at, array->start + 8));
+    assert_false(owners_see_two_arrays(demand.claims.at, array->start + SIZE));
+}
+
 static void own_evenly(void)
 {
     start();
@@ -202,6 +214,7 @@ int main(void)
         cmocka_unit_test(halos_are_shared_among_readers),
         cmocka_unit_test(columns_are_owned_as_a_pattern),
         cmocka_unit_test(a_corner_says_nothing_about_the_rest),
+        cmocka_unit_test(a_pointer_between_two_uses_begins_another_array),
         cmocka_unit_test(the_distance_is_what_the_busiest_rank_fetches_and_gives_back),
         cmocka_unit_test(balancing_evens_out_the_loads),
         cmocka_unit_test(a_column_is_recalled_only_for_another_stride),

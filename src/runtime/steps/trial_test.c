@@ -124,6 +124,28 @@ static void time_on_the_host_counts_only_where_the_baseline_has_it_too(void **st
     assert_int_equal(steps_to_fail(HOME_STEP / 2, 10 * HOME_STEP), 1 + 3);
 }
 
+/* Returns whether the trial fails in five steps that make slow plans, long after its start. */
+static bool fails_on_late_plans(bool has_new_kernel)
+{
+    start(false);
+    for (int step = 0; step < 40; step++)
+        run_step(HOME_STEP / 2, 0);
+    if (has_new_kernel)
+        trial->newest_kernel = history->count + 1;
+    for (int step = 0; step < 5; step++) {
+        history->counters.plans++;
+        run_step(20 * HOME_STEP, 0);
+    }
+    return trial_has_failed(trial);
+}
+
+static void a_new_kernel_is_a_new_start(void **state)
+{
+    (void)state;
+    assert_true(fails_on_late_plans(false));
+    assert_false(fails_on_late_plans(true));
+}
+
 static void new_plans_are_forgiven_only_at_the_start(void **state)
 {
     (void)state;
@@ -395,6 +417,7 @@ int main(void)
         cmocka_unit_test(a_faster_step_goes_on_and_puts_a_quarter_of_its_gains_at_stake),
         cmocka_unit_test(time_on_the_host_counts_only_where_the_baseline_has_it_too),
         cmocka_unit_test(new_plans_are_forgiven_only_at_the_start),
+        cmocka_unit_test(a_new_kernel_is_a_new_start),
         cmocka_unit_test(one_delay_does_not_end_it),
         cmocka_unit_test(gains_between_larger_losses_do_not_save_it),
         cmocka_unit_test(detours_count_against_work_without_a_baseline),
