@@ -154,7 +154,7 @@ test_expect_success 'so is a program that opens the driver later, whoever starte
 '
 
 test_expect_success 'a command that fails on the CPU device is told what lost the environment' '
-	test_expect_code 2 on 1 env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH" sh -c ./opens &&
+	test_expect_code 2 on 1 env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH:${CUDA_STUB%/*}/.." sh -c ./opens &&
 	says_once "sh runs without RHAC"
 '
 

@@ -128,9 +128,10 @@ replace_rhacd() {
 	"$CLUSTER" on "$1" mount --bind "$2" "$RHACD" && test_when_finished "'$CLUSTER' on $1 umount -l '$RHACD'"
 }
 
+# Only the first digit changes, since the linker may use the version's end for a shorter string.
 test_expect_success ROOT 'a first node with another version of RHAC is refused' '
 	version=$(rhac --version | grep -om1 "[0-9][0-9.]*") &&
-	LC_ALL=C sed "s/${version//./\\.}\x00/${version//[0-9]/7}\x00/g" "$RHACD" >other && chmod 755 other &&
+	LC_ALL=C sed "s/${version//./\\.}\x00/7${version:1}\x00/g" "$RHACD" >other && chmod 755 other &&
 	replace_rhacd n1 other && start "" echo ok ran &&
 	fails_with "rank 2 on n2 has RHAC $version, but rank 0 has 7.*: install one version" && is_clean
 '
