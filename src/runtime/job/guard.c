@@ -27,6 +27,7 @@ struct guard_state {
     struct line line;
     bool invited, joined, is_remote;
     bool terminated; /* SIGTERM has come since the last call */
+    bool is_told;    /* the supervisor has said why the job fails */
     int status_to_repeat;
     double quiet, stopped; /* seconds without a call, and for which the daemon has been stopped */
 };
@@ -46,12 +47,18 @@ static bool await(int fd, double until)
     return left > 0 && fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1e3 * left)) != 0;
 }
 
-/* The supervisor's next note, or NULL. One that only has a status is dealt with here. */
+/* The supervisor's next note, or NULL. Those that ask for nothing yet are dealt with here. */
 static const struct note *next_note(struct guard_state *state)
 {
     const struct note *note;
-    while ((note = line_receive(&state->line)) && note->type == NOTE_STATUS)
-        state->status_to_repeat = (int)note->rank;
+    while ((note = line_receive(&state->line))) {
+        if (note->type == NOTE_STATUS)
+            state->status_to_repeat = (int)note->rank;
+        else if (note->type == NOTE_TOLD)
+            state->is_told = true;
+        else
+            break;
+    }
     return note;
 }
 
@@ -104,7 +111,8 @@ static _Noreturn void speak(struct guard_state *state, const char *what)
 
 static _Noreturn void speak_of_supervisor(struct guard_state *state, const char *what)
 {
-    log_line("rank 0 on %s %s", state->invitation.node, what);
+    if (!state->is_told)
+        log_line("rank 0 on %s %s", state->invitation.node, what);
     if (!state->guard->abort_step)
         let_daemon_finish(state, LEAVING_SECONDS);
     connect_srun();

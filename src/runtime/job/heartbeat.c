@@ -310,12 +310,17 @@ void heartbeat_share_status(struct heartbeat *heartbeat, int status)
         line_send(&last->line, (struct note){NOTE_STATUS, status});
 }
 
+void heartbeat_announce(struct heartbeat *heartbeat, enum note_type type)
+{
+    for (unsigned rank = 0; rank < heartbeat->ranks; rank++)
+        if (heartbeat->members[rank].state == PRESENT)
+            line_send(&heartbeat->members[rank].line, (struct note){type});
+}
+
 void heartbeat_dismiss(struct heartbeat *heartbeat, enum note_type how)
 {
     heartbeat->greeting = how;
-    for (unsigned rank = 0; rank < heartbeat->ranks; rank++)
-        if (heartbeat->members[rank].state == PRESENT)
-            line_send(&heartbeat->members[rank].line, (struct note){how});
+    heartbeat_announce(heartbeat, how);
 }
 
 static bool any_is(const struct heartbeat *heartbeat, unsigned state)

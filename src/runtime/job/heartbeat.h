@@ -45,6 +45,9 @@ const char *heartbeat_blame_absent(struct heartbeat *heartbeat);
  */
 void heartbeat_share_status(struct heartbeat *heartbeat, int status);
 
+/* Sends a note to all guards that are there. */
+void heartbeat_announce(struct heartbeat *heartbeat, enum note_type type);
+
 /* Sends NOTE_DONE or NOTE_ABORT to all guards, also to those that come later. */
 void heartbeat_dismiss(struct heartbeat *heartbeat, enum note_type how);
 

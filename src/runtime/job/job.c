@@ -223,6 +223,9 @@ static bool tell_failure(struct supervisor *self)
         log_line("mpirun on %s was killed: %s", watch_node(), strsignal(WTERMSIG(status)));
     else if (!failure && status && !told)
         log_line("mpirun on %s failed with status %d", watch_node(), WEXITSTATUS(status));
+    /* Slurm may kill all tasks at any moment now, and this one's end must not be told as well. */
+    if (failure || status)
+        heartbeat_announce(self->job->heartbeat, NOTE_TOLD);
     return failure || status;
 }
 

@@ -38,6 +38,7 @@ enum note_type {
     NOTE_DONE,   /* the daemon will end by itself */
     NOTE_ABORT,  /* end it, and say nothing */
     NOTE_STATUS, /* rank: an exit status, which the guard is to repeat after the supervisor */
+    NOTE_TOLD,   /* the user has been told why the job fails, which may now end the supervisor */
 };
 
 struct note {
