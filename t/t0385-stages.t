@@ -1,6 +1,6 @@
 #!/bin/bash
 # shellcheck disable=SC2016,SC2034
-test_description='Reductions that stride over an array, and slots from atomics, are split in stages
+test_description='Loops that stride over an array, and slots from atomics, are split in stages
 
 RHAC_TEST_FIRST_SEED and RHAC_TEST_SEEDS lengthen the run of random kernels, as in t0420.'
 # shellcheck source=t/lib/setup.sh
@@ -9,7 +9,7 @@ RHAC_TEST_FIRST_SEED and RHAC_TEST_SEEDS lengthen the run of random kernels, as 
 . "$RHAC_TEST_SRCDIR/t/lib/runtime.sh"
 
 first=${RHAC_TEST_FIRST_SEED:-1}
-seeds=${RHAC_TEST_SEEDS:-6}
+seeds=${RHAC_TEST_SEEDS:-20}
 
 # kernel NAME CONDITION: it holds for the report's kernels whose names contain NAME.
 kernel() {
@@ -60,6 +60,35 @@ test_expect_success 'loops that do more than accumulate are split by blocks' '
 	passes 3 stages unfoldable && all_split && reports ".bytes.between_ranks > 6 * 150000"
 '
 
+# The arrays have 264,000 bytes, and a row 2,400. Four ranks have three borders.
+test_expect_success 'a stencil that strides over the grid moves only its halos' '
+	passes 4 strides stencil && all_split && reports ".step.bytes == 6 * 2400" &&
+	kernel smooth ".regroups_sums | not"
+'
+
+test_expect_success 'so does one that also sums, but for its accumulators' '
+	passes 4 --tune=always strides fused && all_split && reports ".step.bytes <= 6 * 2400 + 8192"
+'
+
+test_expect_success 'and a sparse product, whose loop the compiler has made twice' '
+	passes 4 strides sparse && all_split && reports ".step.bytes <= 8 * 2400"
+'
+
+test_expect_success 'a reduction follows the owners of fields in one array, past ghost cells' '
+	passes 4 strides fields && all_split && reports ".step.bytes <= 8192"
+'
+
+test_expect_success 'the last block has no run of its own to sum, and no accumulator moves far' '
+	passes 4 --debug strides runs && all_split && grep "runs in stages (loop_last_block)" err &&
+	reports ".step.bytes <= 2048"
+'
+
+test_expect_success 'iterations that depend on each other through memory stay in their order' '
+	rhac mapa --json "$RHAC_TEST_PROGRAMS/strides" |
+		jq -e "[.kernels[] | select(.name | contains(\"dependent\")).profile.schemes[0]] | length == 4 and all" &&
+	passes 4 --debug strides dependent && all_split && ! grep "in stages" err
+'
+
 test_expect_success 'slots are taken once each, from a variable and by whole blocks' '
 	passes 4 --staged stages slots && all_split
 '
@@ -70,15 +99,15 @@ test_expect_success 'kernels whose counts would be wrong stay whole' '
 '
 
 test_expect_success 'under auto the results are the same' '
-	for case in dot slots; do
-		RHAC_TEST_POLICY_SEED=3 passes 2 --split=auto stages $case || return 1
+	for case in "stages dot" "stages slots" "strides sparse" "strides runs"; do
+		RHAC_TEST_POLICY_SEED=3 passes 2 --split=auto $case || return 1
 	done
 '
 
 test_expect_success 'the assembler takes the stages' '
-	rhac mapa --json "$RHAC_TEST_PROGRAMS/stages" |
+	for program in stages strides; do rhac mapa --json "$RHAC_TEST_PROGRAMS/$program"; done |
 		jq -r "[.kernels[].profile.schemes[]?.stages[].ptx] | .[] + \"\f\"" >stages.ptx &&
-	csplit -s -z --suppress-matched stages.ptx "/$(printf "\f")/" "{*}" && test -f xx15 &&
+	csplit -s -z --suppress-matched stages.ptx "/$(printf "\f")/" "{*}" && test -f xx30 &&
 	for file in xx*; do
 		LD_PRELOAD= "$(dirname "${REAL_NVCC:-$NVCC}")/ptxas" -O0 -arch=sm_90 -o /dev/null $file || return 1
 	done
@@ -89,7 +118,7 @@ test_expect_success "$seeds seeds of random kernels from $first give the results
 	random -n 1 --split=never >expected && test "$(wc -l <expected)" = $seeds &&
 	random -n 4 --split=always --check --debug >actual 2>log &&
 	test_cmp expected actual &&
-	grep -c "runs in stages (loop)" log && grep -c "runs in stages (slots)" log
+	for scheme in loop map loop_last_block slots; do grep -c "runs in stages ($scheme)" log || return 1; done
 '
 
 test_done

@@ -49,6 +49,7 @@ struct footprint {
     VEC(struct touch) touches;
     /* An estimate of the PTX instructions that all the box's threads execute together. */
     double work;
+    double iterations; /* and of the most that one thread makes of any outermost loop */
     /*
      * Set by the caller, or NULL. The footprint then holds for all launches of the series that
      * starts with the given one. A touch slides if its address is affine in k and that makes it

@@ -8,9 +8,12 @@
 enum { UNIT_MAX = 4096 };
 
 const struct scheme_info scheme_table[SCHEME_KINDS] = {
-    [SCHEME_LOOP] = {"loop", 2, LOOP_PARTS},
-    [SCHEME_LAST_BLOCK] = {"last_block", 2, LAST_BLOCK_OTHERS},
-    [SCHEME_SLOTS] = {"slots", 4, SLOTS_TAKE},
+    [SCHEME_LOOP_LAST_BLOCK] = {"loop_last_block", 3, LOOP_PARTS, .has_loop = true,
+                                .has_last_block = true, .has_scratch = true},
+    [SCHEME_LOOP] = {"loop", 2, LOOP_PARTS, .has_loop = true, .has_scratch = true},
+    [SCHEME_MAP] = {"map", 1, LOOP_PARTS, .has_loop = true, .is_seldom_used = true},
+    [SCHEME_LAST_BLOCK] = {"last_block", 2, LAST_BLOCK_OTHERS, .has_last_block = true},
+    [SCHEME_SLOTS] = {"slots", 4, SLOTS_TAKE, .has_scratch = true},
 };
 
 const struct scheme *profile_schemes(const struct profile *profile, size_t *count)
@@ -167,7 +170,7 @@ static bool read_scheme(const struct profile *original, const json_t *json, stru
     scheme->regroups = !json_is_false(json_object_get(json, "regroups"));
     scheme->unit = (uint32_t)unit;
     if (json_array_size(stages) != scheme_table[scheme->kind].stages ||
-        unit < (scheme->kind != SCHEME_LAST_BLOCK) || unit > UNIT_MAX ||
+        unit < scheme_table[scheme->kind].has_scratch || unit > UNIT_MAX ||
         !read_condition(original, json_object_get(json, "if"), scheme))
         return false;
     for (size_t i = 0; i < json_array_size(stages); i++) {

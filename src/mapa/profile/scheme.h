@@ -7,8 +7,11 @@
 
 #include "mapa/profile/profile.h"
 
+/* In the order in which they are tried. */
 enum scheme_kind {
-    SCHEME_LOOP,       /* the iterations of a loop that only accumulates are cut into parts */
+    SCHEME_LOOP_LAST_BLOCK, /* LOOP_PARTS, and then the rest of the kernel as SCHEME_LAST_BLOCK */
+    SCHEME_LOOP,            /* the iterations of a loop that accumulates are cut into parts */
+    SCHEME_MAP,        /* LOOP_PARTS alone, of a loop that stores and is all that the kernel does */
     SCHEME_LAST_BLOCK, /* the block that finishes the job runs after all others */
     SCHEME_SLOTS,      /* each part of the grid takes slots from counters of its own */
     SCHEME_KINDS
@@ -66,7 +69,10 @@ struct scheme {
 struct scheme_info {
     const char *name;
     unsigned stages;
-    unsigned main; /* the stage that does the bulk of the work */
+    unsigned main;                 /* the stage that does the bulk of the work */
+    bool has_loop, has_last_block; /* it begins with LOOP_PARTS; it ends with LAST_BLOCK_ALONE */
+    bool has_scratch;
+    bool is_seldom_used; /* so its stages are not worth compiling ahead */
 };
 
 extern const struct scheme_info scheme_table[SCHEME_KINDS];

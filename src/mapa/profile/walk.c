@@ -131,6 +131,8 @@ static double iterations_of(struct walk *walk, int loop)
     bool is_inner = e->profile->loops.at[loop].parent != NONE;
     walk->is_guess |= is_wild(variable) || (is_inner && (variable->flags & VARIABLE_ROUGH));
     double count = values_of(e, counter);
+    if (!is_inner && count > walk->iterations)
+        walk->iterations = count;
     const struct answer *starts = e->inspection->rows ? &e->inspection->rows[loop] : NULL;
     if (!starts || !starts->elements ||
         count * LONGEST_STEP < (double)(int64_t)(starts->range.hi - starts->range.lo))

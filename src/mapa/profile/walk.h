@@ -12,8 +12,9 @@ struct walk {
     struct error *error;
 
     struct evaluator e;
-    double work;
-    bool is_guess; /* as in struct footprint */
+    /* As in struct footprint. */
+    double work, iterations;
+    bool is_guess;
 };
 
 int walk_box(struct walk *walk, const struct subject *subject, const struct inspection *inspection);

@@ -9,7 +9,7 @@
 #include "mapa/stages/loop.h"
 
 struct search {
-    struct accumulating_loop *loop;
+    struct striding_loop *loop;
     struct accumulator accumulator;
     int index; /* of the accumulator */
 };
@@ -41,7 +41,7 @@ static size_t count_versions(const struct search *search, const int_list *regist
 /* Returns false if the registers meet those of another accumulator, or a second one is carried. */
 static bool collect_versions(struct search *search)
 {
-    struct accumulating_loop *loop = search->loop;
+    struct striding_loop *loop = search->loop;
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
         for (int i = loop->head; i <= loop->last; i++) {
@@ -161,7 +161,7 @@ enum { GREATER = 1, UNORDERED = 4, NEGATED = 7 };
 /* A comparison of the version with x, and then a choice between the two: a minimum or maximum. */
 static bool match_select(struct search *search, int statement)
 {
-    struct accumulating_loop *loop = search->loop;
+    struct striding_loop *loop = search->loop;
     if (statement == loop->last)
         return false;
     const struct ptx_instruction *test = instruction_at(search, statement), *choice = test + 1;
@@ -209,7 +209,7 @@ static bool match_update(struct search *search, int statement)
     return versions == 1 && (ptx_opcode_is(ptx, "mov") || match_operation(search, ptx, place));
 }
 
-bool accumulator_find(struct accumulating_loop *loop, int carried)
+bool accumulator_find(struct striding_loop *loop, int carried)
 {
     struct search search = {loop, {carried}, (int)loop->accumulators.count};
     if (loop->holders[carried] >= 0)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/map.h"
+#include "mapa/ptx/options.h"
 
 /* Liveness takes the product of the two. */
 enum { STATEMENTS_MOST = 20000, REGISTERS_MOST = 20000 };
@@ -151,7 +152,7 @@ static bool read_statement(struct code *code, const struct ptx_function *kernel,
 
 bool code_read(struct code *code, const struct ptx_function *kernel)
 {
-    *code = (struct code){.numbers = xcalloc(1, sizeof *code->numbers)};
+    *code = (struct code){kernel, .numbers = xcalloc(1, sizeof *code->numbers)};
     if (kernel->instruction_count > STATEMENTS_MOST)
         return false;
     for (size_t i = 0; i < kernel->instruction_count; i++) {
@@ -209,6 +210,32 @@ void code_flag_before(const struct code *code, bool *flags)
             flags[i] |= leads;
         }
     }
+}
+
+bool code_may_fuse(const struct code *code, const bool *flags)
+{
+    bool *is_product = xcalloc(code->registers.count + 1, sizeof(bool)), may_fuse = false;
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t i = 0; i < code->statements.count; i++) {
+            const struct statement *statement = &code->statements.at[i];
+            const struct ptx_instruction *ptx = statement->ptx;
+            bool takes_product = false;
+            VEC_EACH (use, statement->uses)
+                takes_product |= is_product[*use];
+            if (!flags[i] || statement->defs.count != 1)
+                continue;
+            bool is_mul = ptx_opcode_is(ptx, "mul");
+            may_fuse |= takes_product && !is_mul && ptx_may_contract(ptx);
+            bool gives_product =
+                is_mul ? ptx_may_contract(ptx)
+                       : takes_product && (ptx_opcode_is(ptx, "mov") || ptx_opcode_is(ptx, "neg"));
+            has_grown |= gives_product && !is_product[statement->defs.at[0]];
+            is_product[statement->defs.at[0]] |= gives_product;
+        }
+    }
+    free(is_product);
+    return may_fuse && !ptx_options_never_fuse(code->kernel->options);
 }
 
 struct liveness liveness_create(const struct code *code)

@@ -33,6 +33,7 @@ struct statement {
 };
 
 struct code {
+    const struct ptx_function *kernel;
     VEC(struct statement) statements;
     VEC(const struct ptx_operand *) registers; /* an operand that names each */
     struct map *numbers;
@@ -53,6 +54,12 @@ bool *code_flags(const struct code *code);
 
 /* Flags the statements from which a flagged one can be reached. */
 void code_flag_before(const struct code *code, bool *flags);
+
+/*
+ * Whether the assembler may fuse a product with a sum among the flagged statements. It might then
+ * do so in a stage and not in the original, which would round differently.
+ */
+bool code_may_fuse(const struct code *code, const bool *flags);
 
 /* The registers that are live before each statement. */
 struct liveness {

@@ -27,4 +27,6 @@ typedef bool drafter(struct kernel *kernel, struct draft *draft);
 
 drafter draft_last_block;
 drafter draft_loop;
+drafter draft_loop_last_block;
+drafter draft_map;
 drafter draft_slots;

@@ -111,6 +111,12 @@ void edit_grid(struct edit *edit, int axis, const char *ctaid, const char *nctai
     edit->grid[1][axis] = xstrdup(nctaid + (*nctaid == '%'));
 }
 
+const char *edit_ctaid(const struct edit *edit, int axis)
+{
+    static const char *const real[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z"};
+    return edit->grid[0][axis] ? edit->grid[0][axis] : real[axis];
+}
+
 /* Copies the module's text, and knows how far it has come. */
 struct copier {
     const struct edit *edit;

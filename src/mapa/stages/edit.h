@@ -49,6 +49,9 @@ void edit_remove(struct edit *edit, const struct ptx_instruction *instruction);
  */
 void edit_grid(struct edit *edit, int axis, const char *ctaid, const char *nctaid);
 
+/* What the kernel's instructions see as %ctaid along an axis. */
+const char *edit_ctaid(const struct edit *edit, int axis);
+
 /* Texts for copying, which last as long as the edit. A guard is "@%p " or empty. */
 const char *edit_instruction(struct edit *edit, const struct ptx_instruction *instruction);
 const char *edit_operand(struct edit *edit, const struct ptx_operand *operand);

@@ -1,12 +1,14 @@
 /*
  * The stages of a kernel whose last block finishes the job (ticket.h). First all other blocks run
  * as losers. Then the grid's last block runs, and each of its tickets stands for those of all.
+ *
+ * The last block runs alone, which takes long if it has much to do. So a loop that accumulates may
+ * first be taken out of all blocks, into a stage of its own (loop.h).
  */
 #include <string.h>
 
 #include "mapa/ptx/reach.h"
-#include "mapa/stages/draft.h"
-#include "mapa/stages/edit.h"
+#include "mapa/stages/loop.h"
 #include "mapa/stages/ticket.h"
 
 #define MAX_CANDIDATES 4
@@ -53,7 +55,7 @@ static void drop_ordering(struct edit *edit, const struct ticket *ticket)
     }
 }
 
-static char *draft_losers(const struct ticket *ticket)
+static char *draft_losers(const struct ticket *ticket, const struct striding_loop *loop)
 {
     struct edit *edit = edit_create(ticket->kernel->module, ticket->kernel->lifted->kernel);
     edit_at_start(edit, ".reg .pred stage$last; .reg .b32 stage$next; mov.pred stage$last, 1;");
@@ -64,6 +66,8 @@ static char *draft_losers(const struct ticket *ticket)
                       "setp.ge.and.u32 stage$last, stage$next, %%stage$grid_%c, stage$last;",
                       *axis, *axis);
     edit_at_start(edit, "@stage$last ret;");
+    if (loop)
+        loop_edit_rest(loop, edit);
 
     const struct ptx_instruction *atomic = ticket->instruction;
     edit_remove(edit, atomic);
@@ -125,7 +129,8 @@ static void take_by_increment(struct edit *edit, const struct ticket *ticket)
     free(opcode);
 }
 
-static char *draft_winner(const struct ticket *ticket, const char *winning)
+static char *draft_winner(const struct ticket *ticket, const struct striding_loop *loop,
+                          const char *winning)
 {
     const struct ptx_instruction *atomic = ticket->instruction;
     int bits = bits_of(ticket->value);
@@ -137,6 +142,8 @@ static char *draft_winner(const struct ticket *ticket, const char *winning)
         edit_at_start(edit,
                       ".reg .b32 %%stage$last_%c; sub.u32 %%stage$last_%c, %%stage$grid_%c, 1;",
                       *axis, *axis, *axis);
+    if (loop)
+        loop_edit_rest(loop, edit);
 
     edit_remove(edit, atomic);
     if (atomic->guard)
@@ -168,14 +175,18 @@ static bool only_kernel_reads_grid(const struct kernel *kernel)
     return is_so;
 }
 
-static bool draft_stages(const struct ticket *ticket, struct builder *original, struct draft *draft)
+static bool draft_stages(const struct ticket *ticket, const struct striding_loop *loop,
+                         struct builder *original, struct draft *draft)
 {
     struct builder *b = &ticket->kernel->builder;
     char *winning = formula_in_ptx(ticket->kernel, ticket->winning, STAGE "winning");
     if (!winning)
         return false;
-    draft->stages[LAST_BLOCK_OTHERS] = draft_losers(ticket);
-    draft->stages[LAST_BLOCK_ALONE] = draft_winner(ticket, winning);
+    char **stages = draft->stages + (loop ? LOOP_REST : 0);
+    if (loop)
+        loop_draft_parts(loop, ticket->kernel, draft);
+    stages[LAST_BLOCK_OTHERS] = draft_losers(ticket, loop);
+    stages[LAST_BLOCK_ALONE] = draft_winner(ticket, loop, winning);
     free(winning);
     int all = build_constant(b, 1, true);
     VEC_EACH (condition, ticket->conditions)
@@ -185,7 +196,8 @@ static bool draft_stages(const struct ticket *ticket, struct builder *original, 
 }
 
 /* The proof has nodes of its own, since they hold only for losers. */
-static bool try_atomic(struct kernel *kernel, LLVMValueRef atomic, struct draft *draft)
+static bool try_atomic(struct kernel *kernel, LLVMValueRef atomic, const struct striding_loop *loop,
+                       struct draft *draft)
 {
     struct builder original = kernel->builder;
     struct map nodes = kernel->nodes;
@@ -197,7 +209,8 @@ static bool try_atomic(struct kernel *kernel, LLVMValueRef atomic, struct draft 
     kernel->reached = xcalloc(kernel->flow.blocks.count, sizeof *reached);
 
     struct ticket ticket;
-    bool suits = ticket_prove(&ticket, kernel, atomic) && draft_stages(&ticket, &original, draft);
+    bool suits =
+        ticket_prove(&ticket, kernel, atomic) && draft_stages(&ticket, loop, &original, draft);
     ticket_release(&ticket);
 
     VEC_FREE(losers.nodes);
@@ -210,16 +223,30 @@ static bool try_atomic(struct kernel *kernel, LLVMValueRef atomic, struct draft 
     return suits;
 }
 
-bool draft_last_block(struct kernel *kernel, struct draft *draft)
+/* The loop may be NULL. */
+static bool find_ticket(const struct striding_loop *loop, struct kernel *kernel,
+                        struct draft *draft)
 {
+    if (loop && !loop->accumulators.count)
+        return false;
     int candidates = 0;
     VEC_EACH (obstacle, kernel->obstacles) {
         struct memory_access access;
         if (obstacle->kind == OBSTACLE_COOPERATES &&
             describe_access(obstacle->instruction, &access) && access.atomic &&
             candidates++ < MAX_CANDIDATES && only_kernel_reads_grid(kernel) &&
-            try_atomic(kernel, obstacle->instruction, draft))
+            try_atomic(kernel, obstacle->instruction, loop, draft))
             return true;
     }
     return false;
+}
+
+bool draft_last_block(struct kernel *kernel, struct draft *draft)
+{
+    return find_ticket(NULL, kernel, draft);
+}
+
+bool draft_loop_last_block(struct kernel *kernel, struct draft *draft)
+{
+    return kernel->obstacles.count && loop_search(kernel, draft, find_ticket);
 }

@@ -1,4 +1,4 @@
-/* Finds the loops that only accumulate, and stride far enough to cross the owners of their data. */
+/* Finds the loops that can be cut, and stride far enough to cross the owners of their data. */
 #include "mapa/stages/loop.h"
 
 #include <string.h>
@@ -6,12 +6,12 @@
 /* A constant step below this stays inside one block's tile. */
 enum { FAR_STEP = 1 << 15, ACCUMULATORS_MOST = 32 };
 
-static const struct statement *statement_at(const struct accumulating_loop *loop, int index)
+static const struct statement *statement_at(const struct striding_loop *loop, int index)
 {
     return &loop->code->statements.at[index];
 }
 
-int loop_exit(const struct accumulating_loop *loop, int statement, bool by_branch)
+int loop_exit(const struct striding_loop *loop, int statement, bool by_branch)
 {
     const struct statement *at = statement_at(loop, statement);
     int next = by_branch ? at->target : at->goes_on ? statement + 1 : -1;
@@ -19,7 +19,7 @@ int loop_exit(const struct accumulating_loop *loop, int statement, bool by_branc
 }
 
 /* How many registers hold the accumulator there, and the last of them. */
-static int count_results(const struct accumulating_loop *loop, int accumulator, int statement,
+static int count_results(const struct striding_loop *loop, int accumulator, int statement,
                          int *result)
 {
     int count = 0;
@@ -33,7 +33,7 @@ static int count_results(const struct accumulating_loop *loop, int accumulator, 
     return count;
 }
 
-int loop_result(const struct accumulating_loop *loop, int accumulator, int statement)
+int loop_result(const struct striding_loop *loop, int accumulator, int statement)
 {
     int result;
     count_results(loop, accumulator, statement, &result);
@@ -45,8 +45,14 @@ static bool is_load(const struct statement *statement)
     return statement->effect == EFFECT_LOAD || statement->effect == EFFECT_GENERIC_LOAD;
 }
 
-/* It is entered only at its head and only once, and its statements only load and compute. */
-static bool is_plain_loop(struct accumulating_loop *loop)
+static bool is_quiet(const struct statement *statement)
+{
+    return is_load(statement) || statement->effect == EFFECT_NONE ||
+           statement->effect == EFFECT_BRANCH;
+}
+
+/* It is entered only at its head and only once, and it only loads, computes and stores. */
+static bool is_plain_loop(struct striding_loop *loop)
 {
     bool loads = false;
     for (int i = 0; i < (int)loop->code->statements.count; i++) {
@@ -54,10 +60,12 @@ static bool is_plain_loop(struct accumulating_loop *loop)
         if (!loop_has(loop, i) && loop_has(loop, statement->target) &&
             statement->target != loop->head)
             return false;
-        if (loop_has(loop, i) && !is_load(statement) && statement->effect != EFFECT_NONE &&
-            statement->effect != EFFECT_BRANCH)
+        if (!loop_has(loop, i))
+            continue;
+        if (!is_quiet(statement) && statement->effect != EFFECT_STORE)
             return false;
-        loads |= loop_has(loop, i) && is_load(statement);
+        loads |= is_load(statement);
+        loop->stores |= statement->effect == EFFECT_STORE;
     }
     loop->is_before[loop->head] = true;
     code_flag_before(loop->code, loop->is_before);
@@ -67,11 +75,11 @@ static bool is_plain_loop(struct accumulating_loop *loop)
                 return false;
         loop->is_before[i] = false;
     }
-    return loads;
+    return loads || loop->stores;
 }
 
 /* The statements of the loop that a branch within it may skip or repeat: from `first` to `end`. */
-static void governed_by(const struct accumulating_loop *loop, int branch, int *first, int *end)
+static void governed_by(const struct striding_loop *loop, int branch, int *first, int *end)
 {
     int target = statement_at(loop, branch)->target;
     bool is_inner = loop_has(loop, target) && target != loop->head;
@@ -96,7 +104,7 @@ static void flag_all(const int_list *registers, bool *flags)
 }
 
 /* Flags the statements and the registers that depend on what the loop loads. */
-static void follow_loads(const struct accumulating_loop *loop, bool *statements, bool *registers)
+static void follow_loads(const struct striding_loop *loop, bool *statements, bool *registers)
 {
     bool *is_governed = code_flags(loop->code);
     for (bool has_grown = true; has_grown;) {
@@ -116,13 +124,13 @@ static void follow_loads(const struct accumulating_loop *loop, bool *statements,
     free(is_governed);
 }
 
-static bool is_exit(const struct accumulating_loop *loop, int statement)
+static bool is_exit(const struct striding_loop *loop, int statement)
 {
     return loop_exit(loop, statement, false) >= 0 || loop_exit(loop, statement, true) >= 0;
 }
 
 /* `wanted` flags the registers that must be kept up. Returns false if that takes a load. */
-static bool find_control(struct accumulating_loop *loop, bool *wanted, const bool *depends)
+static bool find_control(struct striding_loop *loop, bool *wanted, const bool *depends)
 {
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
@@ -143,7 +151,7 @@ static bool find_control(struct accumulating_loop *loop, bool *wanted, const boo
     return true;
 }
 
-static bool is_live_after(const struct accumulating_loop *loop, int number)
+static bool is_live_after(const struct striding_loop *loop, int number)
 {
     for (int i = loop->head; i <= loop->last; i++)
         for (int way = 0; way < 2; way++)
@@ -153,7 +161,7 @@ static bool is_live_after(const struct accumulating_loop *loop, int number)
     return false;
 }
 
-static bool has_single_results(const struct accumulating_loop *loop)
+static bool has_single_results(const struct striding_loop *loop)
 {
     for (int i = loop->head; i <= loop->last; i++)
         for (int way = 0, result; way < 2; way++)
@@ -164,13 +172,13 @@ static bool has_single_results(const struct accumulating_loop *loop)
     return true;
 }
 
-static bool *register_flags(const struct accumulating_loop *loop)
+static bool *register_flags(const struct striding_loop *loop)
 {
     return xcalloc(loop->code->registers.count + 1, sizeof(bool));
 }
 
 /* Each register that outlasts an iteration is an accumulator, or belongs to the control. */
-static bool sort_registers(struct accumulating_loop *loop, const bool *is_set)
+static bool sort_registers(struct striding_loop *loop, const bool *is_set)
 {
     int count = (int)loop->code->registers.count;
     bool *depends = code_flags(loop->code), *is_data = register_flags(loop);
@@ -184,8 +192,8 @@ static bool sort_registers(struct accumulating_loop *loop, const bool *is_set)
         wanted[number] =
             is_set[number] && loop->holders[number] < 0 &&
             (is_live(loop->liveness, loop->head, number) || is_live_after(loop, number));
-    is_sorted = is_sorted && loop->accumulators.count && find_control(loop, wanted, depends) &&
-                has_single_results(loop);
+    is_sorted = is_sorted && (loop->accumulators.count || loop->stores) &&
+                find_control(loop, wanted, depends) && has_single_results(loop);
     for (int number = 0; number < count && is_sorted; number++)
         if (wanted[number] || loop->holders[number] >= 0)
             is_sorted = code_is_unique(loop->code, number);
@@ -196,7 +204,7 @@ static bool sort_registers(struct accumulating_loop *loop, const bool *is_set)
 }
 
 /* Other loops are those of one row or tile. Cutting them gains nothing. */
-static bool strides_far(const struct accumulating_loop *loop, const bool *is_set)
+static bool strides_far(const struct striding_loop *loop, const bool *is_set)
 {
     for (int i = loop->head; i <= loop->last; i++) {
         const struct ptx_instruction *ptx = statement_at(loop, i)->ptx;
@@ -213,7 +221,7 @@ static bool strides_far(const struct accumulating_loop *loop, const bool *is_set
     return false;
 }
 
-static bool has_generic_load(const struct accumulating_loop *loop)
+static bool has_generic_load(const struct striding_loop *loop)
 {
     for (int i = 0; i < (int)loop->code->statements.count; i++)
         if (loop->is_needed[i] && statement_at(loop, i)->effect == EFFECT_GENERIC_LOAD)
@@ -222,7 +230,7 @@ static bool has_generic_load(const struct accumulating_loop *loop)
 }
 
 /* Flags what the loop needs of the code before it. The accumulators start anew in each part. */
-static void find_needs(struct accumulating_loop *loop)
+static void find_needs(struct striding_loop *loop)
 {
     const struct code *code = loop->code;
     struct liveness own = liveness_create(code), before = liveness_create(code);
@@ -242,7 +250,7 @@ static void find_needs(struct accumulating_loop *loop)
 }
 
 /* Each part runs the code before the loop too, so that must leave no trace, and need none. */
-static bool can_repeat_start(struct accumulating_loop *loop)
+static bool can_repeat_start(struct striding_loop *loop)
 {
     find_needs(loop);
     for (int i = 0; i < (int)loop->code->statements.count; i++) {
@@ -267,7 +275,7 @@ static bool can_repeat_start(struct accumulating_loop *loop)
     return true;
 }
 
-static bool prove(struct accumulating_loop *loop)
+static bool prove(struct striding_loop *loop)
 {
     const struct code *code = loop->code;
     if (!is_plain_loop(loop))
@@ -276,8 +284,9 @@ static bool prove(struct accumulating_loop *loop)
     for (int i = loop->head; i <= loop->last; i++)
         flag_all(&statement_at(loop, i)->defs, is_set);
     memset(loop->holders, -1, code->registers.count * sizeof *loop->holders);
-    bool is_proved =
-        sort_registers(loop, is_set) && strides_far(loop, is_set) && can_repeat_start(loop);
+    bool is_proved = sort_registers(loop, is_set) && strides_far(loop, is_set) &&
+                     can_repeat_start(loop) &&
+                     !(loop->stores && code_may_fuse(code, loop->is_needed));
     if (is_proved)
         loop_find_steps(loop, is_set);
     free(is_set);
@@ -293,8 +302,8 @@ static int last_branch_to(const struct code *code, int head)
     return last >= head ? last : -1;
 }
 
-/* A reduction ends by combining its threads' results, unless it leaves that to the next launch. */
-static bool may_reduce(const struct kernel *kernel, const struct code *code)
+/* The loop of a kernel that neither combines its threads' results nor knows its grid is a row's. */
+static bool may_stride(const struct kernel *kernel, const struct code *code)
 {
     VEC_EACH (statement, code->statements) {
         if (statement->effect == EFFECT_COLLECTIVE || statement->effect == EFFECT_ATOMIC)
@@ -313,22 +322,21 @@ static struct liveness find_liveness(const struct code *code)
     return liveness;
 }
 
-static bool draft_loop_at(const struct kernel *kernel, const struct code *code,
-                          struct liveness liveness, int head, struct draft *draft)
+static bool offer_loop(struct kernel *kernel, const struct code *code, struct liveness liveness,
+                       struct draft *draft, loop_drafter *take)
 {
-    struct accumulating_loop loop = {
-        code,
-        liveness,
-        head,
-        last_branch_to(code, head),
-        code_flags(code),
-        code_flags(code),
-        code_flags(code),
-        .holders = xcalloc(code->registers.count + 1, sizeof *loop.holders),
-        .updates = xcalloc(code->statements.count, sizeof *loop.updates)};
-    bool is_proved = loop.last >= 0 && prove(&loop);
-    if (is_proved)
-        loop_write_stages(&loop, kernel, draft);
+    int head = (int)draft->resume;
+    struct striding_loop loop = {code,
+                                 liveness,
+                                 head,
+                                 last_branch_to(code, head),
+                                 code_flags(code),
+                                 code_flags(code),
+                                 code_flags(code),
+                                 .holders =
+                                     xcalloc(code->registers.count + 1, sizeof *loop.holders),
+                                 .updates = xcalloc(code->statements.count, sizeof *loop.updates)};
+    bool is_taken = loop.last >= 0 && prove(&loop) && take(&loop, kernel, draft);
     free(loop.is_before);
     free(loop.is_needed);
     free(loop.is_control);
@@ -336,21 +344,66 @@ static bool draft_loop_at(const struct kernel *kernel, const struct code *code,
     free(loop.updates);
     VEC_FREE(loop.accumulators);
     VEC_FREE(loop.steps);
-    return is_proved;
+    return is_taken;
 }
 
-bool draft_loop(struct kernel *kernel, struct draft *draft)
+bool loop_search(struct kernel *kernel, struct draft *draft, loop_drafter *take)
 {
+    if (!profile_has_loops(kernel->builder.profile))
+        return false;
     struct code code;
     bool is_drafted = false;
-    if (code_read(&code, kernel->lifted->kernel) && profile_has_loops(kernel->builder.profile) &&
-        may_reduce(kernel, &code)) {
+    if (code_read(&code, kernel->lifted->kernel) && may_stride(kernel, &code)) {
         struct liveness liveness = find_liveness(&code);
         for (; !is_drafted && draft->resume < code.statements.count; draft->resume++)
             is_drafted = code.statements.at[draft->resume].is_target &&
-                         draft_loop_at(kernel, &code, liveness, (int)draft->resume, draft);
+                         offer_loop(kernel, &code, liveness, draft, take);
         free(liveness.bits);
     }
     code_release(&code);
     return is_drafted;
+}
+
+static bool take_accumulating(const struct striding_loop *loop, struct kernel *kernel,
+                              struct draft *draft)
+{
+    if (!loop->accumulators.count)
+        return false;
+    loop_draft_parts(loop, kernel, draft);
+    struct edit *edit = edit_create(kernel->module, kernel->lifted->kernel);
+    loop_edit_rest(loop, edit);
+    draft->stages[LOOP_REST] = edit_finish(edit);
+    return true;
+}
+
+bool draft_loop(struct kernel *kernel, struct draft *draft)
+{
+    return loop_search(kernel, draft, take_accumulating);
+}
+
+/*
+ * With nothing to be done after the loop, there is no need for a second stage. There may be stores
+ * on other paths, as when the compiler has made a loop for each value of a flag.
+ */
+static bool take_map(const struct striding_loop *loop, struct kernel *kernel, struct draft *draft)
+{
+    bool *leads_to_store = code_flags(loop->code);
+    bool is_map = loop->stores && !loop->accumulators.count;
+    for (int i = 0; i < (int)loop->code->statements.count; i++) {
+        const struct statement *statement = statement_at(loop, i);
+        leads_to_store[i] = !loop_has(loop, i) && statement->effect == EFFECT_STORE;
+        is_map &= is_quiet(statement) || statement->effect == EFFECT_STORE ||
+                  statement->effect == EFFECT_EXIT;
+    }
+    code_flag_before(loop->code, leads_to_store);
+    is_map &= !leads_to_store[loop->head];
+    free(leads_to_store);
+    if (is_map)
+        loop_draft_parts(loop, kernel, draft);
+    return is_map;
+}
+
+bool draft_map(struct kernel *kernel, struct draft *draft)
+{
+    return profile_reads_grid_size(kernel->builder.profile) && loop_search(kernel, draft, take_map);
 }

@@ -1,7 +1,10 @@
 /*
- * A loop that only accumulates: it stores nothing, what it loads does not decide when it ends, and
- * all that the rest of the kernel sees of those loads is in its accumulators. Such a loop can be
- * cut into runs of iterations, whose results are combined in their order.
+ * A loop whose iterations can be cut into runs, called *parts*. What it loads does not decide when
+ * it ends, and no register takes anything of those loads out of an iteration but its accumulators.
+ * The parts' accumulators are combined in their order.
+ *
+ * It may store. The parts then run side by side only if their footprints show that none uses what
+ * another writes, which is for the runtime to see; see runtime/plan/iterations.h.
  *
  * Its *control* is what does not depend on the loads and is needed to go on: the inductions and
  * the tests that end it.
@@ -10,6 +13,7 @@
 
 #include "mapa/stages/code.h"
 #include "mapa/stages/draft.h"
+#include "mapa/stages/edit.h"
 
 enum combination {
     COMBINE_OPERATION, /* accumulator = `opcode`(accumulator, x) */
@@ -40,13 +44,14 @@ struct step {
     unsigned bits;
 };
 
-struct accumulating_loop {
+struct striding_loop {
     const struct code *code;
     struct liveness liveness; /* of the whole kernel */
     int head, last;           /* its first statement, and the last branch back to that */
     bool *is_before;          /* by statement: it may run before the loop */
     bool *is_needed;          /* and the loop needs it */
     bool *is_control;
+    bool stores;
     VEC(struct accumulator) accumulators;
     int *holders;           /* by register: the accumulator that it holds a version of, or -1 */
     struct update *updates; /* by statement */
@@ -54,23 +59,35 @@ struct accumulating_loop {
     VEC(struct step) steps;
 };
 
-static inline bool loop_has(const struct accumulating_loop *loop, int statement)
+static inline bool loop_has(const struct striding_loop *loop, int statement)
 {
     return statement >= loop->head && statement <= loop->last;
 }
 
 /* Where a statement of the loop may leave it for, or -1. `by_branch` picks one of its two ways. */
-int loop_exit(const struct accumulating_loop *loop, int statement, bool by_branch);
+int loop_exit(const struct striding_loop *loop, int statement, bool by_branch);
 
 /* The one register that holds an accumulator for a statement after the loop, or -1. */
-int loop_result(const struct accumulating_loop *loop, int accumulator, int statement);
+int loop_result(const struct striding_loop *loop, int accumulator, int statement);
 
 /* accumulator.c: adds the accumulator in a carried register, or returns false if it is none. */
-bool accumulator_find(struct accumulating_loop *loop, int carried);
+bool accumulator_find(struct striding_loop *loop, int carried);
 
 /* steps.c: finds the steps. `is_set` flags the registers that the loop sets. */
-void loop_find_steps(struct accumulating_loop *loop, const bool *is_set);
+void loop_find_steps(struct striding_loop *loop, const bool *is_set);
+
+/* Drafts the stages of a scheme around a loop, or returns false. */
+typedef bool loop_drafter(const struct striding_loop *loop, struct kernel *kernel,
+                          struct draft *draft);
+
+/* loop.c: offers the kernel's loops to a drafter, from `draft->resume` on, until it takes one. */
+bool loop_search(struct kernel *kernel, struct draft *draft, loop_drafter *take);
 
 /* loop_stages.c */
-void loop_write_stages(const struct accumulating_loop *loop, const struct kernel *kernel,
-                       struct draft *draft);
+
+/* Drafts LOOP_PARTS, and sets the draft's `unit` and `regroups`. */
+void loop_draft_parts(const struct striding_loop *loop, const struct kernel *kernel,
+                      struct draft *draft);
+
+/* Makes the loop give way to combining its parts. It must come before other edits of statements. */
+void loop_edit_rest(const struct striding_loop *loop, struct edit *edit);

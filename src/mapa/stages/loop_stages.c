@@ -1,5 +1,5 @@
 /*
- * The two stages of a loop that only accumulates.
+ * The two stages of a loop that is cut into parts.
  *
  * In the first, each part runs what the loop needs of the code before it. It passes over the
  * iterations of earlier parts by running only their control, does its own from the identities, and
@@ -8,7 +8,6 @@
  */
 #include <inttypes.h>
 
-#include "mapa/stages/edit.h"
 #include "mapa/stages/loop.h"
 
 #define R STAGE_REGISTER
@@ -19,7 +18,7 @@
 enum { RESET_BYTES = 4 };
 
 struct writer {
-    const struct accumulating_loop *loop;
+    const struct striding_loop *loop;
     struct edit *edit;
 };
 
@@ -33,14 +32,14 @@ static const char *name_of(const struct writer *writer, int number)
     return edit_operand(writer->edit, writer->loop->code->registers.at[number]);
 }
 
-static bool has_reset(const struct accumulating_loop *loop, int accumulator)
+static bool has_reset(const struct striding_loop *loop, int accumulator)
 {
     return accumulator >= 0 &&
            loop->accumulators.at[accumulator].combination == COMBINE_SELECT_RESET;
 }
 
 /* The offset of an accumulator in a record, which its flag follows; or with none, the size. */
-static unsigned offset_of(const struct accumulating_loop *loop, size_t accumulator)
+static unsigned offset_of(const struct striding_loop *loop, size_t accumulator)
 {
     unsigned offset = 0, widest = 0;
     for (size_t i = 0; i < loop->accumulators.count; i++) {
@@ -58,10 +57,12 @@ static unsigned offset_of(const struct accumulating_loop *loop, size_t accumulat
 static void find_record(const struct writer *writer)
 {
     edit_at_start(writer->edit, ".reg .pred " R "p; .reg .b32 " R "a, " R "b, " R "c, " R "word32; "
-                                ".reg .b64 " RECORD ", " POSITION ", " R "wide, " R "word64; "
-                                "mov.u32 " R "a, %%ctaid.y; mov.u32 " R "b, %%ctaid.x; "
-                                "mad.lo.u32 " R "a, " R "a, " STAGE_GRID_X ", " R
-                                "b; cvt.u64.u32 " POSITION ", " R "a;");
+                                ".reg .b64 " RECORD ", " POSITION ", " R "wide, " R "word64;");
+    edit_at_start(writer->edit,
+                  "mov.u32 " R "a, %s; mov.u32 " R "b, %s; "
+                  "mad.lo.u32 " R "a, " R "a, " STAGE_GRID_X ", " R "b; "
+                  "cvt.u64.u32 " POSITION ", " R "a;",
+                  edit_ctaid(writer->edit, 1), edit_ctaid(writer->edit, 0));
     for (int axis = 2; axis >= 0; axis--)
         edit_at_start(writer->edit,
                       "mov.u32 " R "b, %%ntid.%c; mov.u32 " R "c, %%tid.%c; "
@@ -93,7 +94,7 @@ static void find_part(const struct writer *writer)
 /* Stores the accumulators as they are when the loop goes to a statement, and ends the thread. */
 static void write_store(const struct writer *writer, int statement)
 {
-    const struct accumulating_loop *loop = writer->loop;
+    const struct striding_loop *loop = writer->loop;
     for (size_t i = 0; i < loop->accumulators.count; i++) {
         const struct accumulator *accumulator = &loop->accumulators.at[i];
         int result = loop_result(loop, (int)i, statement);
@@ -114,7 +115,7 @@ static void write_store(const struct writer *writer, int statement)
  */
 static void write_leap(const struct writer *writer)
 {
-    const struct accumulating_loop *loop = writer->loop;
+    const struct striding_loop *loop = writer->loop;
     struct edit *edit = writer->edit;
     const struct ptx_instruction *head = instruction_at(writer, loop->head);
     edit_at_start(edit, ".reg .b64 " R "leap, " R "step;");
@@ -143,7 +144,7 @@ static void write_leap(const struct writer *writer)
     }
 }
 
-static bool is_control_target(const struct accumulating_loop *loop, int statement)
+static bool is_control_target(const struct striding_loop *loop, int statement)
 {
     for (int i = loop->head; i <= loop->last; i++)
         if (loop->is_control[i] && loop->code->statements.at[i].target == statement)
@@ -154,7 +155,7 @@ static bool is_control_target(const struct accumulating_loop *loop, int statemen
 /* Before the part, an iteration jumps over each run of statements that are not its control. */
 static void write_jump(const struct writer *writer, int statement)
 {
-    const struct accumulating_loop *loop = writer->loop;
+    const struct striding_loop *loop = writer->loop;
     if (loop->is_control[statement] ||
         (statement != loop->head && !loop->is_control[statement - 1] &&
          !is_control_target(loop, statement)))
@@ -170,7 +171,7 @@ static void write_jump(const struct writer *writer, int statement)
 /* A version's flag goes wherever the version does. */
 static void follow_reset(const struct writer *writer, int statement)
 {
-    const struct accumulating_loop *loop = writer->loop;
+    const struct striding_loop *loop = writer->loop;
     const struct statement *at = &loop->code->statements.at[statement];
     const struct update *update = &loop->updates[statement];
     if (!at->defs.count || !has_reset(loop, loop->holders[at->defs.at[0]]))
@@ -194,7 +195,7 @@ static void follow_reset(const struct writer *writer, int statement)
 
 static void write_loop(const struct writer *writer)
 {
-    const struct accumulating_loop *loop = writer->loop;
+    const struct striding_loop *loop = writer->loop;
     struct edit *edit = writer->edit;
     const struct ptx_instruction *head = instruction_at(writer, loop->head);
     /* The loop may end before the part, with any of an accumulator's registers for its result. */
@@ -239,12 +240,20 @@ static void write_loop(const struct writer *writer)
     }
 }
 
-static void write_parts(const struct writer *writer)
+/* A thread of a map that does not come to the loop does all its work in the first part. */
+static void keep_other_paths(const struct writer *writer)
 {
-    const struct accumulating_loop *loop = writer->loop;
-    edit_grid(writer->edit, 2, "0", "1");
-    find_record(writer);
-    find_part(writer);
+    const struct striding_loop *loop = writer->loop;
+    edit_at_start(writer->edit, ".reg .pred " R "is_later; mov.u32 " R "a, %%ctaid.z; "
+                                "setp.ne.u32 " R "is_later, " R "a, 0;");
+    for (int i = 0; i < (int)loop->code->statements.count; i++)
+        if (!loop_has(loop, i) && loop->code->statements.at[i].effect == EFFECT_STORE)
+            edit_before(writer->edit, instruction_at(writer, i), "@" R "is_later ret;");
+}
+
+static void drop_other_paths(const struct writer *writer)
+{
+    const struct striding_loop *loop = writer->loop;
     for (int i = 0; i < (int)loop->code->statements.count; i++) {
         if (loop->is_needed[i])
             continue;
@@ -253,6 +262,14 @@ static void write_parts(const struct writer *writer)
             (i == 0 || loop->is_before[i - 1] || loop->code->statements.at[i].is_target))
             edit_before(writer->edit, instruction_at(writer, i), "ret;");
     }
+}
+
+static void write_parts(const struct writer *writer)
+{
+    edit_grid(writer->edit, 2, "0", "1");
+    find_record(writer);
+    find_part(writer);
+    (writer->loop->accumulators.count ? drop_other_paths : keep_other_paths)(writer);
     write_loop(writer);
 }
 
@@ -280,7 +297,7 @@ static void write_combination(const struct writer *writer, size_t index)
 }
 
 /* Where all ways out of the loop lead, if the code there needs nothing of its control; or -1. */
-static int only_sequel(const struct accumulating_loop *loop)
+static int only_sequel(const struct striding_loop *loop)
 {
     int sequel = -1;
     for (int i = loop->head; i <= loop->last; i++) {
@@ -300,10 +317,9 @@ static int only_sequel(const struct accumulating_loop *loop)
     return sequel < (int)loop->code->statements.count ? sequel : -1;
 }
 
-static void write_rest(const struct writer *writer)
+void loop_edit_rest(const struct striding_loop *loop, struct edit *edit)
 {
-    const struct accumulating_loop *loop = writer->loop;
-    struct edit *edit = writer->edit;
+    const struct writer *writer = &(struct writer){loop, edit};
     const struct ptx_instruction *head = instruction_at(writer, loop->head);
     find_record(writer);
     edit_before(edit, head, "mov.u32 " R "a, 0; " STAGE "combine:");
@@ -337,16 +353,12 @@ static void write_rest(const struct writer *writer)
     }
 }
 
-void loop_write_stages(const struct accumulating_loop *loop, const struct kernel *kernel,
-                       struct draft *draft)
+void loop_draft_parts(const struct striding_loop *loop, const struct kernel *kernel,
+                      struct draft *draft)
 {
-    void (*const stages[])(const struct writer *) = {
-        [LOOP_PARTS] = write_parts, [LOOP_REST] = write_rest};
-    for (size_t i = 0; i < COUNT_OF(stages); i++) {
-        struct writer writer = {loop, edit_create(kernel->module, kernel->lifted->kernel)};
-        stages[i](&writer);
-        draft->stages[i] = edit_finish(writer.edit);
-    }
+    struct writer writer = {loop, edit_create(kernel->module, kernel->lifted->kernel)};
+    write_parts(&writer);
+    draft->stages[LOOP_PARTS] = edit_finish(writer.edit);
     draft->unit = offset_of(loop, SIZE_MAX);
     VEC_EACH (accumulator, loop->accumulators)
         draft->regroups |= accumulator->regroups;

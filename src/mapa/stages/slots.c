@@ -9,7 +9,6 @@
  */
 #include <string.h>
 
-#include "mapa/ptx/options.h"
 #include "mapa/ptx/reach.h"
 #include "mapa/stages/code.h"
 #include "mapa/stages/draft.h"
@@ -110,33 +109,6 @@ static bool is_repeatable(const struct slots *slots, struct liveness liveness, i
     return commutes && !has_live_result(slots, liveness, index);
 }
 
-/* The assembler might fuse a product with a sum in one of the two stages, and not in the other. */
-static bool may_round_differently(const struct slots *slots)
-{
-    bool *is_product = xcalloc(slots->code.registers.count + 1, sizeof(bool)), may_differ = false;
-    for (bool has_grown = true; has_grown;) {
-        has_grown = false;
-        for (int i = 0; i < statement_count(slots); i++) {
-            const struct statement *statement = &slots->code.statements.at[i];
-            const struct ptx_instruction *ptx = statement->ptx;
-            bool takes_product = false;
-            VEC_EACH (use, statement->uses)
-                takes_product |= is_product[*use];
-            if (!slots->counts[i] || statement->defs.count != 1)
-                continue;
-            bool is_mul = ptx_opcode_is(ptx, "mul");
-            may_differ |= takes_product && !is_mul && ptx_may_contract(ptx);
-            bool gives_product =
-                is_mul ? ptx_may_contract(ptx)
-                       : takes_product && (ptx_opcode_is(ptx, "mov") || ptx_opcode_is(ptx, "neg"));
-            has_grown |= gives_product && !is_product[statement->defs.at[0]];
-            is_product[statement->defs.at[0]] |= gives_product;
-        }
-    }
-    free(is_product);
-    return may_differ && !ptx_options_never_fuse(slots->kernel->lifted->kernel->options);
-}
-
 static bool find_counting(struct slots *slots)
 {
     struct liveness liveness = liveness_create(&slots->code);
@@ -146,7 +118,7 @@ static bool find_counting(struct slots *slots)
     do
         liveness_solve(liveness, &slots->code, slots->is_before, slots->counts);
     while (add_branches(slots));
-    bool is_exact = !may_round_differently(slots);
+    bool is_exact = !code_may_fuse(&slots->code, slots->counts);
     for (int i = 0; i < statement_count(slots); i++)
         is_exact &= !slots->counts[i] || is_repeatable(slots, liveness, i);
     free(liveness.bits);

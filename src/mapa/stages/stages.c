@@ -6,7 +6,9 @@
 #include "mapa/stages/draft.h"
 #include "mapa/stages/edit.h"
 
-static drafter *const drafters[SCHEME_KINDS] = {[SCHEME_LOOP] = draft_loop,
+static drafter *const drafters[SCHEME_KINDS] = {[SCHEME_LOOP_LAST_BLOCK] = draft_loop_last_block,
+                                                [SCHEME_LOOP] = draft_loop,
+                                                [SCHEME_MAP] = draft_map,
                                                 [SCHEME_LAST_BLOCK] = draft_last_block,
                                                 [SCHEME_SLOTS] = draft_slots};
 
@@ -50,6 +52,9 @@ static bool analyse_draft(const struct kernel *original, struct draft *draft, bo
 static void add_schemes(struct kernel *kernel, struct profile *profile, bool check)
 {
     for (enum scheme_kind kind = 0; kind < SCHEME_KINDS; kind++) {
+        /* Its second stage would run whole, where the scheme before it splits that. */
+        if (kind == SCHEME_LOOP && profile->schemes.count)
+            continue;
         struct draft draft = {0};
         for (int tries = 0; tries < SCHEMES_OF_KIND_MAX && (!tries || draft.resume) &&
                             drafters[kind](kernel, &draft);

@@ -11,7 +11,7 @@
 enum trend { TREND_NONE, TREND_RISES, TREND_TURNS_FALSE, TREND_TURNS_TRUE };
 
 struct search {
-    struct accumulating_loop *loop;
+    struct striding_loop *loop;
     const bool *is_set;
     enum trend *trends; /* by register */
 };
@@ -28,7 +28,7 @@ static enum trend trend_of(const struct search *search, const struct ptx_operand
     return number >= 0 ? search->trends[number] : TREND_NONE;
 }
 
-static bool is_set_once(const struct accumulating_loop *loop, int number)
+static bool is_set_once(const struct striding_loop *loop, int number)
 {
     int count = 0;
     for (int i = loop->head; i <= loop->last; i++)
@@ -77,7 +77,7 @@ static enum trend trend_of_result(const struct search *search, const struct ptx_
 
 static bool is_plain_branch(const struct search *search, int index)
 {
-    const struct accumulating_loop *loop = search->loop;
+    const struct striding_loop *loop = search->loop;
     const struct statement *branch = &loop->code->statements.at[index];
     const struct ptx_operand *guard = branch->ptx->guard;
     if (index != loop->last && loop_has(loop, branch->target))
@@ -90,7 +90,7 @@ static bool is_plain_branch(const struct search *search, int index)
 
 static bool is_counted(const struct search *search)
 {
-    const struct accumulating_loop *loop = search->loop;
+    const struct striding_loop *loop = search->loop;
     bool *is_step = code_flags(loop->code), is_plain = true;
     for (int i = loop->head; i <= loop->last && is_plain; i++) {
         const struct statement *statement = &loop->code->statements.at[i];
@@ -115,7 +115,7 @@ static bool is_counted(const struct search *search)
     return is_plain;
 }
 
-void loop_find_steps(struct accumulating_loop *loop, const bool *is_set)
+void loop_find_steps(struct striding_loop *loop, const bool *is_set)
 {
     struct search search = {loop, is_set,
                             xcalloc(loop->code->registers.count + 1, sizeof *search.trends)};

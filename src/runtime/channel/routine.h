@@ -107,7 +107,7 @@ struct routine {
         struct lt_details lt;
     };
     uint64_t offsets_date; /* of a sparse matrix, from rank 0; see evidence_date() */
-    /* If on the host. A library loads a complex double with one instruction that needs alignment. */
+    /* If on the host. A library loads a complex double in one instruction that needs alignment. */
     alignas(SCALAR_BYTES_MAX) uint64_t alpha[SCALAR_BYTES_MAX / 8], beta[SCALAR_BYTES_MAX / 8];
 };
 

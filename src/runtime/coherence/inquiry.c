@@ -124,15 +124,6 @@ bool evidence_renew(struct coherence *coherence, struct evidence *evidence)
     return true;
 }
 
-bool uses_may_write(const use_list *uses, struct region region)
-{
-    VEC_EACH (use, *uses) {
-        if (use->kind != TOUCH_READ && regions_may_meet(use->region, region))
-            return true;
-    }
-    return false;
-}
-
 static bool answer(struct inspector *inspector, const struct index_array *asked,
                    struct intervals *values)
 {

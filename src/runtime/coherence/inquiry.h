@@ -27,8 +27,6 @@ bool inquiry_learn(struct inquiry *inquiry);
 
 void inquiry_end(struct inquiry *inquiry);
 
-bool uses_may_write(const use_list *uses, struct region region);
-
 /* Takes the host's writes to the evidence's arrays, unless home may be at work. */
 void evidence_collect(struct coherence *coherence, const struct evidence *evidence);
 

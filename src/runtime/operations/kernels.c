@@ -148,6 +148,7 @@ static void add_stages(struct kernels *kernels, struct kernel *kernel)
     for (size_t i = 0; i < count * STAGES_MAX; i++) {
         const struct stage *stage = &schemes[i / STAGES_MAX].stages[i % STAGES_MAX];
         VEC_PUSH(kernel->stages, stage->profile ? make_stage(kernels, kernel, stage) : NULL);
+        kernel->expects_stages |= !scheme_table[schemes[i / STAGES_MAX].kind].is_seldom_used;
     }
 }
 
@@ -288,7 +289,7 @@ static bool foresee_next(struct kernels *kernels)
         foresee_code(kernels, result.ptx);
     for (size_t i = 0; i < count * STAGES_MAX; i++) {
         const struct stage *stage = &schemes[i / STAGES_MAX].stages[i % STAGES_MAX];
-        if (stage->profile)
+        if (stage->profile && !scheme_table[schemes[i / STAGES_MAX].kind].is_seldom_used)
             foresee_code(kernels, stage->ptx);
     }
     result_clear(&result);

@@ -22,6 +22,7 @@ struct kernel {
 
     /* The stages of its schemes are kernels that the program does not know of. */
     VEC(struct kernel *) stages; /* STAGES_MAX for each scheme, with gaps */
+    bool expects_stages;         /* its launches are likely to run in them */
     bool is_stage;
 
     enum kernel_state state;

@@ -411,6 +411,7 @@ void placer_place(struct placer *placer, struct operation *operation)
             find_arenas(placer, operation);
         struct layout **aside =
             xcalloc(operation->whole->demand.claims.count + 1, sizeof(struct layout *));
+        uint64_t since = placer->clock;
         set_aside_owners(operation->whole, seconds, aside);
         bool insists = must_split(placer);
         place_launch(placer, operation, seconds, insists);
@@ -421,7 +422,7 @@ void placer_place(struct placer *placer, struct operation *operation)
                   operation->parent ? "a stage of " : "", operation->kernel->number, seconds,
                   split->ranks, split->is_even ? "evenly" : "by its data", split->axis,
                   operation->reason ? ": " : "", operation->reason ? operation->reason : "");
-        staging_place(placer, operation, insists);
+        staging_place(placer, operation, since, insists);
     }
     operation->date = placer->clock;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/plan/iterations.h"
 #include "runtime/plan/owners.h"
 #include "runtime/plan/stages.h"
 
@@ -9,6 +10,9 @@ enum { SCRATCH_LEAST = 1 << 20, SCRATCH_ALIGNMENT = 512 };
 
 /* Stages must take less than this part of the time of the launch as it is. */
 static const double WORTH_STAGING = 0.9;
+
+/* A launch lacks threads if that makes it take so many times its share, and so many seconds. */
+static const double LACK_FACTOR = 1.5, LACK_SECONDS = 50e-6;
 
 /*
  * Scratch memory is never freed, since placements may still name it. It at least doubles each time,
@@ -63,6 +67,29 @@ bool staging_survey(struct placer *placer, struct operation *operation)
     return true;
 }
 
+static double bytes_used(const struct claim *claim)
+{
+    double bytes = 0;
+    for (size_t i = 0; claim && i < claim->uses.count; i++)
+        bytes += (double)region_bytes(claim->uses.at[i].region);
+    return bytes;
+}
+
+/* What several ranks read has them all for owners, but must move whenever it has been written. */
+static double bytes_from_owners(const struct operation *operation, const struct claim *claim)
+{
+    double shared =
+        bytes_used(claim) - bytes_used(demand_claim(&operation->whole->demand, claim->allocation));
+    return fmax(owners_distance(claim), claim->writes ? 0 : shared / operation->split->ranks);
+}
+
+/* If so, a block's accumulators are combined on the rank that has made them. */
+static bool keeps_blocks_whole(const struct operation *operation)
+{
+    const struct split *parts = operation->stages.at[LOOP_PARTS]->split;
+    return scheme_table[operation->scheme->kind].has_loop && parts->ranks > 1 && parts->axis != 2;
+}
+
 /* What the busiest rank gets from the owners of its bytes, and from earlier stages. */
 static double bytes_fetched(const struct operation *operation)
 {
@@ -71,9 +98,10 @@ static double bytes_fetched(const struct operation *operation)
     double bytes = 0;
     VEC_EACH (claim, split->demand.claims) {
         if (!parent || claim->allocation != parent->scratch)
-            bytes += claim->allocation->owners ? owners_distance(claim) : 0;
-        else if (operation != parent->stages.at[0])
-            bytes += stage_scratch_distance(claim, split->ranks);
+            bytes += claim->allocation->owners ? bytes_from_owners(operation, claim) : 0;
+        else if (operation != parent->stages.at[0] &&
+                 !(keeps_blocks_whole(parent) && split->ranks > 1))
+            bytes += bytes_used(claim) / split->ranks;
     }
     return bytes;
 }
@@ -98,21 +126,53 @@ static double cost_of(const struct placer *placer, const struct operation *opera
     return cost;
 }
 
+/* The stages change the order of a thread's accesses, which must not show. */
+static bool may_reorder(const struct placer *placer, const struct operation *operation)
+{
+    struct operation *const *stages = operation->stages.at;
+    if (operation->scheme->kind == SCHEME_SLOTS)
+        return stages_count_apart(stages[SLOTS_COUNT]->whole, stages[SLOTS_TAKE]->whole,
+                                  operation->scratch, operation->counters);
+    if (!scheme_table[operation->scheme->kind].has_loop ||
+        !stage_writes(stages[LOOP_PARTS]->whole, operation->scratch))
+        return true;
+    /* The later stages run the code before the loop once more. */
+    for (size_t i = LOOP_REST; i < operation->stages.count; i++)
+        if (!stage_is_apart(stages[i]->whole, stages[LOOP_PARTS]->whole, operation->scratch))
+            return false;
+    struct series_storage storage;
+    struct split_request request = placer_request(placer, stages[LOOP_PARTS], &storage);
+    return iterations_are_independent(&request);
+}
+
+static bool place_beside_parts(const struct placer *placer, struct operation *rest)
+{
+    const struct split *parts = rest->parent->stages.at[LOOP_PARTS]->split;
+    box_list boxes = {0};
+    VEC_EACH (box, parts->boxes) {
+        VEC_PUSH(boxes, *box);
+        VEC_LAST(boxes).count[2] = box_blocks(box) > 0;
+    }
+    struct series_storage storage;
+    struct split_request request = placer_request(placer, rest, &storage);
+    rest->split = split_into(&request, boxes, parts->axis, NULL);
+    rest->date = placer->clock;
+    return rest->split;
+}
+
 static bool place_stages(struct placer *placer, struct operation *operation)
 {
-    if (!staging_survey(placer, operation))
-        return false;
-    if (operation->scheme->kind == SCHEME_SLOTS &&
-        !stages_count_apart(operation->stages.at[SLOTS_COUNT]->whole,
-                            operation->stages.at[SLOTS_TAKE]->whole, operation->scratch,
-                            operation->counters))
+    if (!staging_survey(placer, operation) || !may_reorder(placer, operation))
         return false;
     double whole = cost_at_home(placer->machine, operation->whole);
-    VEC_EACH (stage, operation->stages) {
-        (*stage)->weight = *stage == operation_main_stage(operation)
-                               ? 1
-                               : fmin(cost_at_home(placer->machine, (*stage)->whole) / whole, 1);
-        placer_place(placer, *stage);
+    for (size_t i = 0; i < operation->stages.count; i++) {
+        struct operation *stage = operation->stages.at[i];
+        stage->weight = stage == operation_main_stage(operation)
+                            ? 1
+                            : fmin(cost_at_home(placer->machine, stage->whole) / whole, 1);
+        if (i != LOOP_REST || stage->obstruction || !keeps_blocks_whole(operation) ||
+            !place_beside_parts(placer, stage))
+            placer_place(placer, stage);
     }
     return true;
 }
@@ -123,9 +183,15 @@ static void set_reason(struct operation *operation, const char *reason)
     operation->reason = xstrdup(reason);
 }
 
+/* The launch as it is, which its stages have to beat. */
+struct rival {
+    bool must_split, lacks_threads;
+    double cost;
+};
+
 /* Leaves the stages in the operation, and returns NULL if they are better or else why not. */
 static const char *try_scheme(struct placer *placer, struct operation *operation, size_t index,
-                              bool must_split)
+                              struct rival plain)
 {
     struct kernel *kernel = operation->kernel;
     size_t count;
@@ -135,9 +201,8 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     struct series_storage storage;
     struct split_request request = placer_request(placer, operation, &storage);
     struct stage_shape shape;
-    if (!stages_shape(&request, scheme, &shape))
+    if (!stages_shape(&request, scheme, plain.lacks_threads, &shape))
         return operation->reason ? operation->reason : "";
-    double plain = cost_of(placer, operation, must_split);
     if (shape.scratch_bytes && !(operation->scratch = get_scratch(placer, shape.scratch_bytes)))
         return reason_text(REASON_RESOURCES);
     shape.parameter.scratch = shape.scratch_bytes ? operation->scratch->start : 0;
@@ -151,23 +216,79 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     const struct operation *main = operation_main_stage(operation);
     if (main->reason)
         return main->reason;
-    double staged = cost_of(placer, operation, must_split);
-    bool is_better = staged < WORTH_STAGING * plain || (must_split && operation->reason);
+    double staged = cost_of(placer, operation, plain.must_split);
+    bool is_better = staged < WORTH_STAGING * plain.cost || (plain.must_split && operation->reason);
     log_debug("kernel %u %s in stages (%s), for %.3g %s against %.3g", kernel->number,
               is_better ? "runs" : "does not run", scheme_table[scheme->kind].name, staged,
-              must_split ? "bytes" : "s", plain);
+              plain.must_split ? "bytes" : "s", plain.cost);
     return is_better ? NULL : reason_text(REASON_WHOLE_IS_FASTER);
 }
 
-void staging_place(struct placer *placer, struct operation *operation, bool must_split)
+/* An allocation's owners, with a reference to them. */
+struct ownership {
+    struct layout *owners;
+    double weight;
+    uint64_t date;
+};
+
+/* Takes away the owners that the launch as it is has chosen, so that its stages choose anew. */
+static struct ownership *save_owners(const struct demand *demand, uint64_t since)
+{
+    struct ownership *saved = xcalloc(demand->claims.count + 1, sizeof *saved);
+    for (size_t i = 0; i < demand->claims.count; i++) {
+        struct allocation *allocation = demand->claims.at[i].allocation;
+        saved[i] = (struct ownership){allocation->owners, allocation->owners_weight,
+                                      allocation->owners_date};
+        if (allocation->owners_date > since) {
+            allocation->owners = NULL;
+            allocation->owners_weight = 0;
+        } else if (allocation->owners) {
+            layout_retain(allocation->owners);
+        }
+    }
+    return saved;
+}
+
+/* With `keeps_new`, only allocations that now have no owners get theirs back. */
+static void restore_owners(const struct demand *demand, struct ownership *saved, bool keeps_new)
+{
+    for (size_t i = 0; i < demand->claims.count; i++) {
+        struct allocation *allocation = demand->claims.at[i].allocation;
+        if (keeps_new && allocation->owners) {
+            layout_release(saved[i].owners);
+            continue;
+        }
+        layout_release(allocation->owners);
+        allocation->owners = saved[i].owners;
+        allocation->owners_weight = saved[i].weight;
+        allocation->owners_date = saved[i].date;
+    }
+    free(saved);
+}
+
+static bool lacks_threads(const struct placer *placer, const struct operation *operation)
+{
+    double seconds = placer_seconds(placer, operation);
+    return cost_on_ranks(placer->machine, operation->split, seconds) >
+           fmax(LACK_FACTOR * seconds / placer->width, LACK_SECONDS);
+}
+
+void staging_place(struct placer *placer, struct operation *operation, uint64_t since,
+                   bool must_split)
 {
     size_t count;
     profile_schemes(operation->kernel->analysis.profile, &count);
-    if (!count || placer->width == 1 || coherence_is_oversubscribed(placer->coherence) ||
-        (!operation->reason && !(bytes_fetched(operation) > 0)))
+    if (!count || placer->width == 1 || coherence_is_oversubscribed(placer->coherence))
         return;
+    struct rival plain = {must_split,
+                          operation->reason || (!must_split && lacks_threads(placer, operation))};
+    if (!plain.lacks_threads && !(bytes_fetched(operation) > 0))
+        return;
+    plain.cost = cost_of(placer, operation, must_split);
     for (size_t i = 0; i < count; i++) {
-        const char *reason = try_scheme(placer, operation, i, must_split);
+        struct ownership *saved = save_owners(&operation->whole->demand, since);
+        const char *reason = try_scheme(placer, operation, i, plain);
+        restore_owners(&operation->whole->demand, saved, !reason);
         if (!reason)
             return;
         if (operation->reason && reason != operation->reason)

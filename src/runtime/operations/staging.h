@@ -8,9 +8,11 @@
 
 /*
  * Gives a placed launch its stages, placed too, if one of its kernel's schemes is better. With
- * `must_split` that is so if it splits more or moves less, however long it takes.
+ * `must_split` that is so if it splits more or moves less, however long it takes. Owners that are
+ * newer than `since`, by the placer's clock, are the launch's own choice.
  */
-void staging_place(struct placer *placer, struct operation *operation, bool must_split);
+void staging_place(struct placer *placer, struct operation *operation, uint64_t since,
+                   bool must_split);
 
 /* Brings the stages' surveys up to date. Returns false if the ranks can no longer run them. */
 bool staging_survey(struct placer *placer, struct operation *operation);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "mapa/profile/obstruction.h"
-#include "runtime/plan/owners.h"
+#include "runtime/plan/iterations.h"
 
 enum { SCRATCH_MOST = 1 << 30, PITCH_ALIGNMENT = 256 };
 
@@ -39,145 +39,15 @@ static bool set_scratch(struct stage_shape *shape, uint32_t parts, double part_b
     return true;
 }
 
-/* Finds where the iterations of a loop have their data. */
-struct gauge {
-    const struct split_request *request;
-    const struct profile *parts;
-    struct stage_parameter parameter;
-    uint32_t blocks;
-    struct footprint footprint;
-};
-
-/* Evaluates one iteration of one block, as the middle one of three parts. */
-static void evaluate_iteration(struct gauge *gauge, uint32_t iteration, uint32_t block)
-{
-    const struct split_request *request = gauge->request;
-    const uint32_t grid[] = {request->launch->grid[0], request->launch->grid[1], 3};
-    gauge->parameter.first = iteration * gauge->blocks;
-    struct launch launch =
-        stage_launch(request->profile, request->launch, gauge->parts, grid, &gauge->parameter);
-    if (footprint_evaluate(gauge->parts, &launch, &(struct box){{block, 0, 1}, {1, 1, 1}},
-                           &gauge->footprint, NULL) < 0)
-        gauge->footprint.touches.count = 0;
-    free((void *)launch.args);
-}
-
-/* The lowest address of an allocation that was read in that evaluation, or 0. */
-static uint64_t lowest_read(const struct gauge *gauge, const struct allocation *allocation)
-{
-    uint64_t lowest = 0;
-    VEC_EACH (touch, gauge->footprint.touches) {
-        uint64_t start = touch->region.start;
-        if (touch->kind == TOUCH_READ && !touch->anywhere && start >= allocation->start &&
-            start < allocation->end && (!lowest || start < lowest))
-            lowest = start;
-    }
-    return lowest;
-}
-
-/* Iteration k of a loop begins to read at about start + k * stride. */
-struct course {
-    const struct claim *claim;
-    uint64_t start;
-    double stride;
-};
-
-/*
- * The allocation through which the loop moves fastest, or no claim. A loop that has no second
- * iteration is measured from block to block.
- */
-static struct course find_course(struct gauge *gauge, bool by_blocks)
-{
-    const struct demand *demand = &gauge->request->whole->demand;
-    uint64_t *starts = xcalloc(demand->claims.count + 1, sizeof *starts);
-    struct course best = {0};
-    evaluate_iteration(gauge, 0, 0);
-    for (size_t i = 0; i < demand->claims.count; i++)
-        starts[i] = lowest_read(gauge, demand->claims.at[i].allocation);
-    evaluate_iteration(gauge, !by_blocks, by_blocks);
-    for (size_t i = 0; i < demand->claims.count; i++) {
-        double stride =
-            (double)lowest_read(gauge, demand->claims.at[i].allocation) - (double)starts[i];
-        if (starts[i] && stride > best.stride)
-            best = (struct course){&demand->claims.at[i], starts[i], stride};
-    }
-    free(starts);
-    best.stride *= by_blocks ? gauge->blocks : 1;
-    return best;
-}
-
-static uint64_t end_of(const struct claim *claim)
-{
-    uint64_t end = 0;
-    VEC_EACH (use, claim->uses)
-        end = region_end(use->region) > end ? region_end(use->region) : end;
-    return end < claim->allocation->end ? end : claim->allocation->end;
-}
-
-/* The addresses where the second and the last part should begin. Returns how many parts there are.
- */
-static uint32_t find_borders(struct course course, unsigned ranks, double *first, double *last)
-{
-    const struct layout *owners = course.claim->allocation->owners;
-    uint64_t end = end_of(course.claim);
-    uint32_t parts = 1;
-    for (size_t i = 0; owners && i < owners->bands.count && parts <= ranks; i++) {
-        const struct band *band = &owners->bands.at[i];
-        if (band->period) {
-            parts = ranks + 1;
-        } else if (band->start > course.start && band->start < end) {
-            *last = (double)band->start;
-            *first = parts++ == 1 ? *last : *first;
-        }
-    }
-    if (owners && parts <= ranks)
-        return parts;
-    double share = (double)(end - course.start) / ranks;
-    *first = (double)course.start + share;
-    *last = (double)end - share;
-    return ranks;
-}
-
-/* The parts of a loop begin where the owners of its data change. */
 static bool shape_loop(const struct split_request *request, const struct scheme *scheme,
-                       struct stage_shape *shape)
+                       bool lack_threads, struct stage_shape *shape)
 {
-    const uint32_t *grid = request->launch->grid;
-    double blocks = (double)grid[0] * grid[1], first = 0, last = 0;
-    if (grid[2] != 1 || blocks > INT32_MAX)
+    if (!iterations_cut(request, scheme->stages[LOOP_PARTS].profile, lack_threads,
+                        &shape->parameter))
         return false;
-    struct gauge gauge = {request,
-                          scheme->stages[LOOP_PARTS].profile,
-                          shape->parameter,
-                          (uint32_t)blocks,
-                          {.skips_overwrites = true}};
-    gauge.parameter.scratch = request->directory->end;
-    gauge.parameter.parts = 3;
-    gauge.parameter.length = gauge.blocks;
-    struct course course = find_course(&gauge, false);
-    if (!course.claim && grid[0] > 1)
-        course = find_course(&gauge, true);
-    uint32_t parts = course.claim ? find_borders(course, request->ranks, &first, &last) : 0;
-    double far = parts > 1 ? floor((last - (double)course.start) / course.stride) : 0;
-    /* Where an index is divided into rows and columns, one iteration shows the stride only roughly.
-     */
-    if (course.claim && far > 1 && (far + 1) * blocks < UINT32_MAX) {
-        evaluate_iteration(&gauge, (uint32_t)far, 0);
-        uint64_t reached = lowest_read(&gauge, course.claim->allocation);
-        course.stride =
-            reached > course.start ? (double)(reached - course.start) / far : course.stride;
-    }
-    VEC_FREE(gauge.footprint.touches);
-    if (!set_scratch(shape, parts, launch_threads(request->launch) * scheme->unit))
-        return false;
-    first = round((first - (double)course.start) / course.stride * blocks);
-    last = round((last - (double)course.start) / course.stride * blocks);
-    if (last > UINT32_MAX)
-        return false;
-    shape->parameter.first = (uint32_t)first;
-    shape->parameter.length = parts > 2 ? (uint32_t)round((last - first) / (parts - 2)) : 0;
-    set_grid(shape->grids[LOOP_PARTS], grid[0], grid[1], parts);
-    return true;
+    shape->grids[LOOP_PARTS][2] = shape->parameter.parts;
+    return set_scratch(shape, shape->parameter.parts,
+                       launch_threads(request->launch) * scheme->unit);
 }
 
 /* The span of one allocation that the atomics may add to. It has no length if there is none. */
@@ -231,46 +101,55 @@ static bool shape_slots(const struct split_request *request, const struct scheme
 }
 
 bool stages_shape(const struct split_request *request, const struct scheme *scheme,
-                  struct stage_shape *shape)
+                  bool lack_threads, struct stage_shape *shape)
 {
+    const struct scheme_info *info = &scheme_table[scheme->kind];
     const uint32_t *grid = request->launch->grid;
     *shape = (struct stage_shape){.parameter.grid = {grid[0], grid[1], grid[2]}};
     for (int i = 0; i < STAGES_MAX; i++)
         set_grid(shape->grids[i], grid[0], grid[1], grid[2]);
     if (!scheme_suits(request->profile, scheme, request->launch, request->series))
         return false;
-    if (scheme->kind == SCHEME_LOOP)
-        return shape_loop(request, scheme, shape);
-    if (scheme->kind == SCHEME_SLOTS)
-        return shape_slots(request, scheme, shape);
-    set_grid(shape->grids[LAST_BLOCK_ALONE], 1, 1, 1);
-    return (double)grid[0] * grid[1] * grid[2] > 1;
+    if (info->has_last_block) {
+        set_grid(shape->grids[info->stages - 1], 1, 1, 1);
+        if ((double)grid[0] * grid[1] * grid[2] < 2)
+            return false;
+    }
+    if (info->has_loop)
+        return shape_loop(request, scheme, lack_threads, shape);
+    return scheme->kind != SCHEME_SLOTS || shape_slots(request, scheme, shape);
 }
 
-static bool may_meet(const use_list *uses, bool only_writes, struct region region)
+static bool is_in(const struct allocation *scratch, struct region region)
 {
-    VEC_EACH (use, *uses) {
-        if ((!only_writes || use->kind != TOUCH_READ) && regions_may_meet(use->region, region))
+    return scratch && region.start >= scratch->start && region.start < scratch->end;
+}
+
+bool stage_writes(const struct split *stage, const struct allocation *scratch)
+{
+    VEC_EACH (use, stage->uses) {
+        if (use->kind != TOUCH_READ && !is_in(scratch, use->region))
             return true;
     }
     return false;
 }
 
+bool stage_is_apart(const struct split *stage, const struct split *writer,
+                    const struct allocation *scratch)
+{
+    VEC_EACH (use, stage->uses) {
+        if (!is_in(scratch, use->region) && uses_may_write(&writer->uses, use->region))
+            return false;
+    }
+    return true;
+}
+
 bool stages_count_apart(const struct split *count, const struct split *take,
                         const struct allocation *scratch, struct region counters)
 {
-    VEC_EACH (use, count->uses) {
-        bool is_scratch = use->region.start >= scratch->start && use->region.start < scratch->end;
-        if (!is_scratch && may_meet(&take->uses, true, use->region))
+    VEC_EACH (use, take->uses) {
+        if (regions_may_meet(use->region, counters))
             return false;
     }
-    return !may_meet(&take->uses, false, counters);
-}
-
-double stage_scratch_distance(const struct claim *claim, unsigned ranks)
-{
-    double bytes = 0;
-    VEC_EACH (use, claim->uses)
-        bytes += (double)region_bytes(use->region);
-    return bytes / ranks;
+    return stage_is_apart(count, take, scratch);
 }

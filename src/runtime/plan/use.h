@@ -39,6 +39,15 @@ struct multicast {
 typedef VEC(struct use) use_list;
 typedef VEC(struct transfer) transfer_list;
 
+static inline bool uses_may_write(const use_list *uses, struct region region)
+{
+    VEC_EACH (use, *uses) {
+        if (use->kind != TOUCH_READ && regions_may_meet(use->region, region))
+            return true;
+    }
+    return false;
+}
+
 /* What must move, before a way is chosen for the multicasts. Starts as all zeros. */
 struct moves {
     transfer_list transfers;

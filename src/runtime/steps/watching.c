@@ -16,7 +16,7 @@ static const double COMPILING_LEAST = 20e-3;
 
 /*
  * A kernel that has run only once may never run again. It is loaded all the same if it is long or
- * has stages, and is likely to have been compiled ahead.
+ * needs stages, and is likely to have been compiled ahead.
  */
 static void prepare_kernels(struct policy *policy)
 {
@@ -25,12 +25,13 @@ static void prepare_kernels(struct policy *policy)
         struct kernel *kernel = *each;
         const struct kernel_status *status = &policy->control->kernels[kernel->number];
         bool matters = kernel->seconds_per_thread * status->threads > LONG_LAUNCH_SECONDS / 2 ||
-                       kernel->stages.count;
+                       kernel->expects_stages;
         if (status->launches > 1 || (kernels->foreseen && matters))
             kernels_load(kernels, kernel, 0);
         else
             kernels_analyse(kernels, kernel, 0);
-        for (size_t i = 0; kernels->foreseen && i < kernel->stages.count; i++)
+        for (size_t i = 0; kernels->foreseen && kernel->expects_stages && i < kernel->stages.count;
+             i++)
             if (kernel->stages.at[i])
                 kernels_load(kernels, kernel->stages.at[i], 0);
     }

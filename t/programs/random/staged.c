@@ -1,6 +1,7 @@
 /*
- * Kernels that may run in stages: reductions that stride over an array, and kernels that take slots
- * from counters. Some are near misses, which give other results if they are staged all the same.
+ * Kernels that may run in stages: loops that stride over an array to reduce it or to store, and
+ * kernels that take slots from counters. Some are near misses, which give other results if they are
+ * staged all the same.
  */
 #include <string.h>
 
@@ -90,14 +91,69 @@ static void write_loads(struct generator *g, bool by_pointer, int offset)
                 "selp.b32 word, 0x7fffffff, word, c;");
 }
 
-static void write_reduction(struct generator *g)
+/* Only this thread uses the word of iteration i, or of its next, which the near misses do. */
+static void write_store(struct generator *g, bool misses)
+{
+    static const char *const dependences[] = {
+        "ld.global.b32 x, [next]; add.s32 word, word, x;",
+        "st.global.b32 [next], word; ld.global.b32 x, [at]; xor.b32 word, word, x;",
+        "st.global.b32 [next], i;",
+        "mad.wide.u32 next, first, 4, counters; ld.global.b32 x, [next]; add.s32 word, word, x;",
+    };
+    emit(g, "mad.wide.s32 at, i, 4, counters; add.s32 x, i, step; setp.lt.s32 c, x, end; "
+            "selp.b32 x, x, i, c; mad.wide.s32 next, x, 4, counters;");
+    if (misses)
+        emit(g, "%s", ONE_OF(dependences));
+    else if (ONE_IN(2))
+        emit(g, "ld.global.b32 x, [at]; mad.lo.s32 word, x, 5, word;");
+    bool is_guarded = ONE_IN(3);
+    emit(g, "and.b32 x, word, 3; setp.ne.u32 c, x, 0; %s st.global.b32 [at], word;",
+         is_guarded ? "@c" : "");
+}
+
+/* Either the whole grid strides over the array, or each block over a run of its own. */
+static void write_range(struct generator *g, int unroll)
+{
+    int start = BETWEEN(0, 1) * BETWEEN(0, WORDS / 3), end = WORDS - BETWEEN(unroll, WORDS / 3);
+    const uint32_t *grid = g->kernel->grid, *block = g->kernel->block;
+    if (ONE_IN(4)) {
+        int threads = (int)(block[0] * block[1]), run = (end - start) / (int)(grid[0] * grid[1]);
+        emit(g, "div.u32 y, thread, %d; mad.lo.u32 y, y, %d, %d; add.u32 end, y, %d;", threads, run,
+             start, run);
+        emit(g, "rem.u32 x, thread, %d; mad.lo.u32 i, x, %d, y;", threads, unroll);
+        emit(g, "mov.u32 x, %%ntid.x; mul.lo.u32 step, x, %d;", unroll * (int)block[1]);
+    } else {
+        emit(g, "mad.lo.u32 i, thread, %d, %d; mov.u32 end, %d;", unroll, start, end);
+        emit(g, "mul.lo.u32 step, threads, %d;", unroll);
+    }
+    emit(g, "mul.wide.u32 stride, step, 4; mad.wide.s32 cursor, i, 4, in; mov.u32 first, i;");
+}
+
+/* Each block's first thread takes a ticket, and the last of them folds the results of all those. */
+static void write_ticket(struct generator *g, const char *name)
+{
+    const uint32_t *grid = g->kernel->grid, *block = g->kernel->block;
+    int blocks = (int)(grid[0] * grid[1]);
+    emit(g, "bar.sync 0; mov.u32 x, %%tid.x; mov.u32 y, %%tid.y; or.b32 x, x, y;");
+    emit(g, "setp.ne.u32 c, x, 0; @c ret; membar.gl;");
+    emit(g, "atom.global.inc.u32 x, [%s_tickets], %d; setp.ne.u32 c, x, %d; @c ret; membar.gl;",
+         name, blocks - 1, blocks - 1);
+    emit(g, "mov.u32 y, 0;");
+    for (int each = 0; each < blocks; each++)
+        emit(g, "ld.volatile.global.b32 x, [out+%d]; mad.lo.u32 y, y, 3, x;",
+             16 * each * (int)(block[0] * block[1]));
+    emit(g, "st.global.b32 [out+%d], y;", ARRAY_BYTES - 8);
+}
+
+static void write_loop(struct generator *g, const char *name)
 {
     struct fold folds[ACCUMULATORS];
-    int count = BETWEEN(1, ACCUMULATORS), unroll = BETWEEN(1, UNROLL_MOST);
-    bool by_pointer = ONE_IN(3), tests_first = ONE_IN(3), misses = ONE_IN(6);
-    emit(g, "mad.lo.u32 i, thread, %d, %d;", unroll, BETWEEN(0, 1) * BETWEEN(0, WORDS / 3));
-    emit(g, "mul.lo.u32 step, threads, %d; mul.wide.u32 stride, step, 4;", unroll);
-    emit(g, "mov.u32 end, %d; mad.wide.s32 cursor, i, 4, in;", WORDS - BETWEEN(unroll, WORDS / 3));
+    bool stores = ONE_IN(2), is_map = stores && ONE_IN(2), has_other_path = is_map && ONE_IN(3);
+    int count = is_map ? 0 : BETWEEN(1, ACCUMULATORS), unroll = BETWEEN(1, UNROLL_MOST);
+    bool by_pointer = ONE_IN(3), tests_first = ONE_IN(3), misses = !is_map && ONE_IN(6);
+    write_range(g, unroll);
+    if (has_other_path)
+        emit(g, "setp.lt.u32 c, thread, %d; @c bra OTHER;", BETWEEN(0, 9));
     for (int i = 0; i < ACCUMULATORS; i++) {
         folds[i] = choose_fold(g);
         folds[i] = misses && folds[i].reads_floats ? (struct fold){"add.s32"} : folds[i];
@@ -113,6 +169,8 @@ static void write_reduction(struct generator *g)
         for (int i = 0; i < count; i++)
             write_update(g, folds[i], i);
     }
+    if (stores)
+        write_store(g, ONE_IN(3));
     if (misses)
         write_near_miss(g);
     if (ONE_IN(4))
@@ -121,8 +179,12 @@ static void write_reduction(struct generator *g)
         emit(g, "add.s64 cursor, cursor, stride;");
     emit(g, "add.s32 i, i, step;");
     emit(g, tests_first ? "bra TOP;" : "setp.lt.s32 goes_on, i, end; @goes_on bra TOP;");
-    emit(g, "END: mad.wide.u32 at, thread, 16, out; st.global.v4.b32 [at], {a0, a1, a2, %s};",
-         ONE_IN(2) ? "i" : "thread");
+    emit(g, is_map ? "END: ret; OTHER:" : "END:");
+    if (!is_map || has_other_path)
+        emit(g, "mad.wide.u32 at, thread, 16, out; st.global.v4.b32 [at], {a0, a1, a2, %s};",
+             ONE_IN(2) ? "i" : "thread");
+    if (!is_map && ONE_IN(3))
+        write_ticket(g, name);
 }
 
 /* What is stored in a slot depends only on where that is, so any order gives the same bytes. */
@@ -167,16 +229,17 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
         kernel->grid[axis] = axis ? 1 + ONE_IN(4) : BETWEEN(2, 7);
         kernel->block[axis] = axis ? 1 + ONE_IN(4) : BETWEEN(4, 20);
     }
+    emit(g, "\n.visible .global .u32 %s_tickets;", name);
     emit(g,
-         "\n.visible .entry %s(.param .u64 arg0, .param .u64 arg1, .param .u64 arg2, .param .u64 "
+         ".visible .entry %s(.param .u64 arg0, .param .u64 arg1, .param .u64 arg2, .param .u64 "
          "arg3)\n{",
          name);
-    emit(g,
-         ".reg .b32 a<3>, b<3>, x, y, i, step, end, word, number, thread, threads;\n"
-         ".reg .b64 in, out, counters, floats, at, cursor, stride;\n.reg .pred c, p, q, goes_on;\n"
-         "ld.param.u64 in, [arg0]; ld.param.u64 out, [arg1];\n"
-         "ld.param.u64 counters, [arg2]; ld.param.u64 floats, [arg3];\n"
-         "mov.u32 thread, 0; mov.u32 threads, 1;");
+    emit(g, ".reg .b32 a<3>, b<3>, x, y, i, first, step, end, word, number, thread, threads;\n"
+            ".reg .b64 in, out, counters, floats, at, next, cursor, stride;\n.reg .pred c, p, q, "
+            "goes_on;\n"
+            "ld.param.u64 in, [arg0]; ld.param.u64 out, [arg1];\n"
+            "ld.param.u64 counters, [arg2]; ld.param.u64 floats, [arg3];\n"
+            "mov.u32 thread, 0; mov.u32 threads, 1;");
     static const char *const digits[][2] = {
         {"ctaid.y", "nctaid.y"}, {"ctaid.x", "nctaid.x"}, {"tid.y", "ntid.y"}, {"tid.x", "ntid.x"}};
     for (size_t i = 0; i < sizeof digits / sizeof *digits; i++)
@@ -189,6 +252,6 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
     else if (ONE_IN(4))
         write_slots(g);
     else
-        write_reduction(g);
+        write_loop(g, name);
     emit(g, "ret;\n}");
 }
