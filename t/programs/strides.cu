@@ -71,10 +71,10 @@ __global__ void add(unsigned *x, const unsigned *y)
 
 static size_t sparse()
 {
-    constexpr int WIDTH = 3;
+    constexpr int WIDTH = 41; // so the vector is a small part of what a launch reads
     std::vector<int> columns(WIDTH * N);
     for (int i = 0; i < WIDTH * N; i++) {
-        int column = i % N + (i / N - 1) * ROW;
+        int column = i % N + (i / N - WIDTH / 2) * (ROW / (WIDTH / 2));
         columns[i] = column < 0 || column >= N ? -1 : column;
     }
     std::vector<unsigned> want = noise(N);

@@ -11,6 +11,12 @@ enum { ROUNDS = 4, PAUSE_MAX = 1024 };
 /* An inspected split must touch less than this part of what the plain one does. */
 static const double USEFUL = 0.9;
 
+/*
+ * Or less than the first part of one array, and so save the second part of all its bytes. A sparse
+ * matrix dwarfs its vector, but only the vector moves, and a link is far slower than memory.
+ */
+static const double USEFUL_IN_ARRAY = 0.75, SAVING_LEAST = 0.005;
+
 /* Following rewrites may cost so many cuts more than it has saved. */
 static const double DEBT_MOST = 2;
 
@@ -50,6 +56,22 @@ static double bytes_touched(const struct split *split)
     return (bytes + (double)split->conflicts.bytes) / split->ranks;
 }
 
+static bool is_useful(const struct split *narrowed, const struct split *plain)
+{
+    double touched = bytes_touched(plain), saved = touched - bytes_touched(narrowed);
+    if (saved > (1 - USEFUL) * touched)
+        return true;
+    VEC_EACH (claim, plain->demand.claims) {
+        double before = claim_bytes(claim) / plain->ranks;
+        double after =
+            claim_bytes(demand_claim(&narrowed->demand, claim->allocation)) / narrowed->ranks;
+        if (after < USEFUL_IN_ARRAY * before &&
+            fmin(saved, before - after) > SAVING_LEAST * touched)
+            return true;
+    }
+    return false;
+}
+
 /* It is never more than the launch takes, so that inspecting cannot cost more than that either. */
 static double saving_of(const struct coherence *coherence, const struct cutter *cutter,
                         const struct split *narrowed, const struct split *plain)
@@ -78,7 +100,7 @@ struct split *inspector_cut(struct coherence *coherence, const struct cutter *cu
     if (!has_questions)
         return plain;
 
-    if (narrowed && (!plain || bytes_touched(narrowed) < USEFUL * bytes_touched(plain))) {
+    if (narrowed && (!plain || is_useful(narrowed, plain))) {
         ledger->cost = busy_seconds(coherence) - start;
         ledger->saving = saving_of(coherence, cutter, narrowed, plain);
         split_destroy(plain);

@@ -67,19 +67,11 @@ bool staging_survey(struct placer *placer, struct operation *operation)
     return true;
 }
 
-static double bytes_used(const struct claim *claim)
-{
-    double bytes = 0;
-    for (size_t i = 0; claim && i < claim->uses.count; i++)
-        bytes += (double)region_bytes(claim->uses.at[i].region);
-    return bytes;
-}
-
 /* What several ranks read has them all for owners, but must move whenever it has been written. */
 static double bytes_from_owners(const struct operation *operation, const struct claim *claim)
 {
-    double shared =
-        bytes_used(claim) - bytes_used(demand_claim(&operation->whole->demand, claim->allocation));
+    double shared = claim_bytes(claim) -
+                    claim_bytes(demand_claim(&operation->whole->demand, claim->allocation));
     return fmax(owners_distance(claim), claim->writes ? 0 : shared / operation->split->ranks);
 }
 
@@ -101,7 +93,7 @@ static double bytes_fetched(const struct operation *operation)
             bytes += claim->allocation->owners ? bytes_from_owners(operation, claim) : 0;
         else if (operation != parent->stages.at[0] &&
                  !(keeps_blocks_whole(parent) && split->ranks > 1))
-            bytes += bytes_used(claim) / split->ranks;
+            bytes += claim_bytes(claim) / split->ranks;
     }
     return bytes;
 }

@@ -42,6 +42,14 @@ const struct claim *demand_claim(const struct demand *demand, const struct alloc
     return NULL;
 }
 
+double claim_bytes(const struct claim *claim)
+{
+    double bytes = 0;
+    for (size_t i = 0; claim && i < claim->uses.count; i++)
+        bytes += (double)region_bytes(claim->uses.at[i].region);
+    return bytes;
+}
+
 use_list demand_uses(const struct demand *demand)
 {
     use_list uses = {0};

@@ -47,6 +47,9 @@ void demand_all(struct demand *demand, struct allocation *allocation, unsigned h
 /* The demand's claim on an allocation, or NULL. */
 const struct claim *demand_claim(const struct demand *demand, const struct allocation *allocation);
 
+/* The sum of its uses' bytes, even where they overlap. The claim may be NULL. */
+double claim_bytes(const struct claim *claim);
+
 /* All its uses. The caller frees the list. */
 use_list demand_uses(const struct demand *demand);
 

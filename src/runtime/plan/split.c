@@ -366,9 +366,7 @@ double split_bytes(const struct split *split)
 {
     double total = 0;
     VEC_EACH (claim, split->demand.claims) {
-        double bytes = 0, size = (double)claim->allocation->size;
-        VEC_EACH (use, claim->uses)
-            bytes += (double)region_bytes(use->region);
+        double bytes = claim_bytes(claim), size = (double)claim->allocation->size;
         total += bytes < size ? bytes : size;
     }
     return total;
