@@ -134,7 +134,20 @@ test_expect_success 'the kernel that moved most gets a hint, with its argument' 
 		.most_moved = {allocation: 4, size: 4096, bytes: 2048, argument: 2})" eight.json >moved.json &&
 	hint 3 <moved.json |
 		grep "sweep moved most, 1.00 MiB (most of it for arg2, an array of 4.00 KiB).* only .* borders" &&
-	jq ".kernels[1].most_moved.bytes = 81920" moved.json | hint 3 | grep "index arrays alike"
+	jq ".kernels[1].most_moved.bytes = 81920" moved.json | hint 3 | grep "index arrays alike" &&
+	jq ".kernels[1].most_moved.offset = 48" moved.json | hint 3 | grep "most of it for arg2.at48, "
+'
+
+test_expect_success 'kernels whose short names would be alike are told apart' '
+	jq ".kernels[0].name = \"fill(float*)\" | .kernels[1].name = \"fill(double*)\"" eight.json |
+		rhac report - >out && grep "^. *fill (float) " out && grep "^. *fill (double) " out
+'
+
+test_expect_success 'a whole launch on another rank is not the host'"'"'s time' '
+	home() { rhac report - | sed -n "s/^  kernels at home .*(\(.*\)%)$/\1/p"; } &&
+	jq ".seconds = 100 | .by_rank[].seconds.home = 0" eight.json >idle.json &&
+	test "$(home <idle.json)" = 0 &&
+	test "$(jq ".by_rank[2].seconds.home = 30" idle.json | home)" = 30
 '
 
 test_expect_success 'a job that gave up is not told to run longer' '

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "cmd/report/names.h"
 #include "common/advice.h"
 
 /* A rank that computes so much longer than the mean is worth a remark. */
@@ -71,6 +70,14 @@ static void say_split(json_t *facts, const struct stored_kernel *k)
         words_duration(k->least).text, words_duration(k->most).text, k->busiest_rank);
 }
 
+/* As `rhac mapa` names it. */
+static struct words most_moved_argument(const struct stored_kernel *k)
+{
+    return k->most_moved.offset < 0
+               ? words("arg%lld", k->most_moved.argument)
+               : words("arg%lld.at%lld", k->most_moved.argument, k->most_moved.offset);
+}
+
 struct words kernel_most_moved(const struct stored_kernel *k)
 {
     struct words size = words_bytes(k->most_moved.size);
@@ -79,7 +86,7 @@ struct words kernel_most_moved(const struct stored_kernel *k)
     if (k->most_moved.argument < 0)
         return words(" (most of it from allocation %lld, of %s)", k->most_moved.allocation,
                      size.text);
-    return words(" (most of it for arg%lld, an array of %s)", k->most_moved.argument, size.text);
+    return words(" (most of it for %s, an array of %s)", most_moved_argument(k).text, size.text);
 }
 
 const char *kernel_transfer_advice(const struct stored_kernel *k)
@@ -153,9 +160,8 @@ static json_t *kernel_facts(const struct stored *report, const struct stored_ker
         (k->split_launches || k->one_rank_launches || k->bytes.brought_home || k->bytes.with_host))
         say_bytes(facts, k->bytes);
     if (k->most_moved.allocation && k->most_moved.argument >= 0)
-        say(facts, "Most moved", "%s for arg%lld, an array of %s",
-            words_bytes(k->most_moved.bytes).text, k->most_moved.argument,
-            words_bytes(k->most_moved.size).text);
+        say(facts, "Most moved", "%s for %s, an array of %s", words_bytes(k->most_moved.bytes).text,
+            most_moved_argument(k).text, words_bytes(k->most_moved.size).text);
     else if (k->most_moved.allocation)
         say(facts, "Most moved", "%s of allocation %lld, which has %s",
             words_bytes(k->most_moved.bytes).text, k->most_moved.allocation,
@@ -185,7 +191,7 @@ json_t *kernel_headings(void)
 static json_t *kernel_summary(const struct stored *report, const struct stored_kernel *k,
                               size_t number)
 {
-    struct short_name name = short_name(k->name);
+    struct short_name name = k->label;
     double split = k->launches ? (double)k->split_launches / (double)k->launches : 0;
     /* A kernel that is not all split must not look so, nor one that is split at all look whole. */
     double percent = split > 0 && split < 1 ? fmin(fmax(100 * split, 1), 99) : 100 * split;

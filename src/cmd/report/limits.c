@@ -1,6 +1,5 @@
 #include "cmd/report/limits.h"
 
-#include "cmd/report/names.h"
 #include "common/advice.h"
 
 static const struct {
@@ -26,7 +25,7 @@ struct words limit_cause(const struct stored *report, struct stored_limit limit)
     if (limit.kernel < 0 || !*table[limit.kind].before_kernel)
         return words("%s", table[limit.kind].cause);
     return words("%s%s%s", table[limit.kind].cause, table[limit.kind].before_kernel,
-                 short_name(report->kernels.at[limit.kernel].name).text);
+                 report->kernels.at[limit.kernel].label.text);
 }
 
 char *limit_advice(const struct stored *report, struct stored_limit limit)

@@ -41,8 +41,13 @@ struct parts parts_of(const struct stored *report)
     for (int part = 0; part <= TIME_WAITING && busy > whole; part++)
         seconds[part] *= whole / busy;
 
-    /* Preparing goes on beside the kernels, so it gets no more than they have left. */
-    double left = fmax(whole - busy, 0);
+    /* Whole launches on other ranks, and preparing, may go on beside those. They get what is left.
+     */
+    double left = fmax(whole - busy, 0), elsewhere = 0;
+    for (size_t rank = 1; rank < report->ranks.count; rank++)
+        elsewhere += report->ranks.at[rank].seconds[ACTIVITY_HOME];
+    seconds[TIME_HOME] += fmin(elsewhere, left);
+    left -= fmin(elsewhere, left);
     seconds[TIME_PREPARING] =
         fmin(first->seconds[ACTIVITY_ANALYSE] + first->seconds[ACTIVITY_PLAN] +
                  first->seconds[ACTIVITY_COMPILE],

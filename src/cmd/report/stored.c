@@ -67,11 +67,12 @@ static int read_bytes(json_t *json, struct stored_bytes *bytes, struct error *er
 
 static int read_most_moved(json_t *json, struct stored_kernel *k, struct error *error)
 {
-    json_t *argument = NULL;
-    k->most_moved.argument = -1;
-    if (unpack(json, "most_moved", error, "{sI sI sI so}", "allocation", &k->most_moved.allocation,
-               "size", &k->most_moved.size, "bytes", &k->most_moved.bytes, "argument",
-               &argument) < 0 ||
+    json_t *argument = NULL, *offset = NULL;
+    k->most_moved.argument = k->most_moved.offset = -1;
+    if (unpack(json, "most_moved", error, "{sI sI sI so s?o}", "allocation",
+               &k->most_moved.allocation, "size", &k->most_moved.size, "bytes",
+               &k->most_moved.bytes, "argument", &argument, "offset", &offset) < 0 ||
+        unpack(offset, "most_moved", error, "I", &k->most_moved.offset) < 0 ||
         unpack(argument, "most_moved", error, "I", &k->most_moved.argument) < 0)
         return -1;
     return CHECK_RANGE("most_moved", error, k->most_moved.allocation, k->most_moved.size,
@@ -109,6 +110,18 @@ static int read_kernel(json_t *json, struct stored *report, struct error *error)
         return fail(error, "more launches ran on one rank than were made");
     return k->split_launches > k->launches ? fail(error, "more launches are split than were made")
                                            : 0;
+}
+
+static void label_kernels(struct stored *report)
+{
+    VEC(const char *) names = {0};
+    VEC_EACH (kernel, report->kernels)
+        VEC_PUSH(names, kernel->name);
+    struct short_name *labels = short_names(names.at, names.count);
+    for (size_t i = 0; i < names.count; i++)
+        report->kernels.at[i].label = labels[i];
+    free(labels);
+    VEC_FREE(names);
 }
 
 static int read_rank(json_t *json, struct stored *report, struct error *error)
@@ -329,6 +342,7 @@ static int read_job(json_t *json, struct stored *report, struct error *error)
         read_step(json_object_get(json, "step"), report, error) < 0 ||
         read_prediction(json, report, error) < 0)
         return -1;
+    label_kernels(report);
     return json_object_get(json, "by_rank") ? read_times(json, report, error) : 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/alloc.h"
 #include "common/limit.h"
+#include "common/names.h"
 #include "runtime/record/record.h"
 
 struct stored_bytes {
@@ -14,6 +15,7 @@ struct stored_bytes {
 /* Whatever a report lacks is 0 or NULL. */
 struct stored_kernel {
     const char *name, *reason, *variant;
+    struct short_name label; /* which tells it from the report's other kernels */
     json_int_t launches, split_launches, one_rank_launches;
     int regroups_sums;
     struct stored_bytes bytes;
@@ -25,7 +27,8 @@ struct stored_kernel {
     json_int_t busiest_rank;
     double analyse, plan, compile;
     struct {
-        json_int_t allocation, size, bytes, argument; /* the last may be -1 */
+        json_int_t allocation, size, bytes;
+        json_int_t argument, offset; /* either may be -1 */
     } most_moved;
 };
 

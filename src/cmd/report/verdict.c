@@ -5,7 +5,6 @@
 
 #include "cmd/report/kernels.h"
 #include "cmd/report/limits.h"
-#include "cmd/report/names.h"
 #include "cmd/report/parts.h"
 #include "cmd/report/prediction.h"
 #include "common/advice.h"
@@ -128,7 +127,7 @@ static void offer_reason(struct hints *hints, const struct group *group)
     struct words others = words(
         " and %s", words_count((json_int_t)group->count - 1, "other kernel", "other kernels").text);
     offer(hints, group->seconds,
-          json_sprintf("%s%s ran on one GPU%s. Why: %.*s. Change: %s.", short_name(k->name).text,
+          json_sprintf("%s%s ran on one GPU%s. Why: %.*s. Change: %s.", k->label.text,
                        group->count > 1 ? others.text : "",
                        stake(hints->report, group->seconds).text,
                        (int)advice_for(k->reason).cause_length, k->reason,
@@ -212,7 +211,7 @@ static void offer_transfers(struct hints *hints, double seconds)
     bool comes_home = most->bytes.brought_home > most->bytes.between_ranks && most->reason;
     offer(hints, seconds,
           json_sprintf("The ranks moved data or waited%s. %s moved most, %s%s. Change: %s.",
-                       stake(hints->report, seconds).text, short_name(most->name).text,
+                       stake(hints->report, seconds).text, most->label.text,
                        words_bytes(kernel_bytes(most)).text, kernel_most_moved(most).text,
                        comes_home ? kernel_reason_advice(hints->report, most)
                                   : kernel_transfer_advice(most)));
@@ -227,8 +226,7 @@ static void offer_times(struct hints *hints)
         struct split_advice advice =
             k->split_launches ? kernel_split_advice(k) : (struct split_advice){0};
         if (advice.text)
-            offer(hints, advice.seconds,
-                  json_sprintf("In %s, %s.", short_name(k->name).text, advice.text));
+            offer(hints, advice.seconds, json_sprintf("In %s, %s.", k->label.text, advice.text));
         untold -= advice.seconds >= STAKE_LEAST * report->seconds ? advice.seconds : 0;
         free(advice.text);
     }

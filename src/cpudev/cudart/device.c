@@ -182,6 +182,20 @@ EXPORT cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache config)
     FORWARD(cuCtxSetCacheConfig((CUfunc_cache)config));
 }
 
+/* As on every GPU since Maxwell, the banks of shared memory have one size. */
+EXPORT cudaError_t cudaDeviceGetSharedMemConfig(enum cudaSharedMemConfig *config)
+{
+    if (!config)
+        return record(cudaErrorInvalidValue);
+    *config = cudaSharedMemBankSizeFourByte;
+    return cudaSuccess;
+}
+
+EXPORT cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)
+{
+    return record(config > cudaSharedMemBankSizeEightByte ? cudaErrorInvalidValue : cudaSuccess);
+}
+
 EXPORT cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
 {
     FORWARD(cuCtxGetStreamPriorityRange(least, greatest));

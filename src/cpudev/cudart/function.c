@@ -89,6 +89,13 @@ EXPORT cudaError_t cudaFuncSetCacheConfig(const void *host_function, enum cudaFu
     return record(cu.cuFuncSetCacheConfig(function, (CUfunc_cache)config));
 }
 
+EXPORT cudaError_t cudaFuncSetSharedMemConfig(const void *host_function,
+                                              enum cudaSharedMemConfig config)
+{
+    FIND_FUNCTION();
+    return record(config > cudaSharedMemBankSizeEightByte ? cudaErrorInvalidValue : cudaSuccess);
+}
+
 EXPORT cudaError_t cudaFuncGetName(const char **name, const void *host_function)
 {
     FIND_FUNCTION();

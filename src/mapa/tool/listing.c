@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "common/advice.h"
+#include "common/names.h"
 #include "common/text.h"
 #include "mapa/tool/describe.h"
 #include "mapa/tool/spread.h"
@@ -245,9 +246,21 @@ static bool list_scaling(const struct profile *profile)
     return !shown;
 }
 
+/* The caller frees it. */
+static char *readable_name(const char *symbol)
+{
+    enum { NAME_MOST = 120 };
+    char *name = demangle(symbol);
+    if (strlen(name) <= NAME_MOST)
+        return name;
+    struct short_name shortened = short_name(name);
+    free(name);
+    return xstrdup(shortened.text);
+}
+
 void listing_add(const char *symbol, const struct profile *profile)
 {
-    char *name = demangle(symbol);
+    char *name = readable_name(symbol);
     totals.kernels++;
     if (profile->reason && !profile_splits_in_stages(profile)) {
         struct advice advice = advice_for(profile->reason);

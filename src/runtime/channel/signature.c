@@ -154,8 +154,8 @@ struct signature *signature_unpack(const void *packed, size_t size)
     return relocate(xmemdup(packed, size));
 }
 
-int signature_find_pointer(const struct signature *signature, const void *arguments, uint64_t start,
-                           uint64_t end)
+struct field signature_find_pointer(const struct signature *signature, const void *arguments,
+                                    uint64_t start, uint64_t end)
 {
     for (size_t i = 0; i < signature->parameter_count; i++) {
         struct profile_parameter parameter = signature->parameters[i];
@@ -163,8 +163,8 @@ int signature_find_pointer(const struct signature *signature, const void *argume
         for (uint32_t at = 0; at + sizeof word <= parameter.size; at += sizeof word) {
             memcpy(&word, (const char *)arguments + parameter.offset + at, sizeof word);
             if (word >= start && word < end)
-                return (int)i;
+                return (struct field){(int)i, parameter.size > sizeof word ? (int)at : -1};
         }
     }
-    return -1;
+    return NO_FIELD;
 }

@@ -37,6 +37,13 @@ bool signature_is_whole(const void *packed, size_t size);
 size_t signature_parameter_bytes(const struct signature *signature);
 size_t signature_argument_bytes(const struct signature *signature);
 
-/* The first parameter that has an address from `start` up to `end` in these arguments, or -1. */
-int signature_find_pointer(const struct signature *signature, const void *arguments, uint64_t start,
-                           uint64_t end);
+/* A parameter, or -1; and if that is more than a pointer, the offset in it, or else -1. */
+struct field {
+    int parameter, offset;
+};
+
+#define NO_FIELD ((struct field){-1, -1})
+
+/* The first field that has an address from `start` up to `end` in these arguments. */
+struct field signature_find_pointer(const struct signature *signature, const void *arguments,
+                                    uint64_t start, uint64_t end);

@@ -45,9 +45,9 @@ static void tell_of_array(struct session *session, const struct allocation *allo
                           uint64_t bytes)
 {
     const struct kernel *kernel = launched_kernel(session);
-    int argument = kernel ? signature_find_pointer(kernel->signature, session->payload,
-                                                   allocation->start, allocation->end)
-                          : -1;
+    struct field argument = kernel ? signature_find_pointer(kernel->signature, session->payload,
+                                                            allocation->start, allocation->end)
+                                   : NO_FIELD;
     report_moved_array(session->leader->report, kernel ? kernel->entry : FOR_NO_KERNEL,
                        (struct moved_array){allocation->number, allocation->size, bytes, argument});
 }

@@ -146,12 +146,13 @@ void report_moved_array(struct report *report, uint32_t entry, struct moved_arra
     if (report->purpose.entry == FOR_NO_KERNEL)
         return;
     if (report->purpose.entry != entry)
-        moved.argument = -1;
+        moved.argument = NO_FIELD;
     struct moved_array *arrays = entry_at(report, report->purpose.entry)->arrays, *least = arrays;
     for (struct moved_array *array = arrays; array < arrays + ARRAYS_KEPT; array++) {
         /* Buffers that are swapped count together, as the argument that they are. */
-        if (array->bytes && array->argument == moved.argument &&
-            (moved.argument >= 0 || array->allocation == moved.allocation)) {
+        if (array->bytes && array->argument.parameter == moved.argument.parameter &&
+            array->argument.offset == moved.argument.offset &&
+            (moved.argument.parameter >= 0 || array->allocation == moved.allocation)) {
             array->bytes += moved.bytes;
             return;
         }
@@ -287,6 +288,11 @@ static json_t *bytes_json(struct bytes bytes)
                      (json_int_t)bytes.with_host);
 }
 
+static json_t *place_to_json(int place)
+{
+    return place < 0 ? json_null() : json_integer(place);
+}
+
 static json_t *most_moved_json(const struct entry *entry)
 {
     const struct moved_array *most = entry->arrays;
@@ -294,9 +300,10 @@ static json_t *most_moved_json(const struct entry *entry)
         most = entry->arrays[i].bytes > most->bytes ? &entry->arrays[i] : most;
     if (!most->bytes)
         return json_null();
-    return json_pack("{sI sI sI so}", "allocation", (json_int_t)most->allocation, "size",
+    return json_pack("{sI sI sI so so}", "allocation", (json_int_t)most->allocation, "size",
                      (json_int_t)most->size, "bytes", (json_int_t)most->bytes, "argument",
-                     most->argument < 0 ? json_null() : json_integer(most->argument));
+                     place_to_json(most->argument.parameter), "offset",
+                     place_to_json(most->argument.offset));
 }
 
 static json_t *kernels_json(const struct report *report)

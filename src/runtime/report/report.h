@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/usage.h"
+#include "runtime/channel/signature.h"
 #include "runtime/executor/ranks.h"
 #include "runtime/paging/predictor.h"
 #include "runtime/report/scaling.h"
@@ -38,7 +39,7 @@ void report_moved(struct report *report, uint64_t between_ranks, uint64_t with_h
 
 struct moved_array {
     uint64_t allocation, size, bytes;
-    int argument; /* the parameter of the launch at hand that points into it, or -1 */
+    struct field argument; /* of the launch at hand, that points into it */
 };
 
 /* The part of those between ranks that was of one allocation. `entry` is of the launch at hand. */

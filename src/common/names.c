@@ -1,4 +1,4 @@
-#include "cmd/report/names.h"
+#include "common/names.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -102,16 +102,21 @@ static struct piece find_users_name(struct piece arguments)
 }
 
 /* Takes the text, and cuts it between characters. */
-static struct short_name cut(char *text)
+static struct short_name cut_to(char *text, int most)
 {
     struct short_name name;
-    int length = (int)strnlen(text, SHORT_NAME_MAX + 1);
-    bool is_long = length > SHORT_NAME_MAX;
-    for (length = is_long ? SHORT_NAME_MAX - 3 : length; length && (text[length] & 0xc0) == 0x80;)
+    int length = (int)strnlen(text, most + 1);
+    bool is_long = length > most;
+    for (length = is_long ? most - 3 : length; length && (text[length] & 0xc0) == 0x80;)
         length--;
     snprintf(name.text, sizeof name.text, "%.*s%s", length, text, is_long ? "..." : "");
     free(text);
     return name;
+}
+
+static struct short_name cut(char *text)
+{
+    return cut_to(text, SHORT_NAME_MAX);
 }
 
 struct short_name short_name(const char *name)
@@ -142,4 +147,73 @@ struct short_name short_name(const char *name)
                              own.length, own.at));
     own = function.length + 5 <= SHORT_NAME_MAX ? function : own;
     return cut(xasprintf("%.*s%s", own.length, own.at, arguments.length ? "<...>" : ""));
+}
+
+struct candidate {
+    const char *full;
+    struct short_name plain;
+    size_t index;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+    const struct candidate *x = a, *y = b;
+    int order = strcmp(x->plain.text, y->plain.text);
+    return order ? order : strcmp(x->full, y->full);
+}
+
+/* Where the full names of two neighbours begin to differ, or -1 if nothing must tell them apart. */
+static int first_difference(const struct candidate *a, const struct candidate *b)
+{
+    int at = 0;
+    while (a->full[at] && a->full[at] == b->full[at])
+        at++;
+    return strcmp(a->plain.text, b->plain.text) == 0 && a->full[at] != b->full[at] ? at : -1;
+}
+
+static bool is_in_word(char byte)
+{
+    return byte != ':' && is_in_name(byte);
+}
+
+/* The word at that place. At the end of a list it is the last word, and otherwise the next. */
+static struct piece word_at(const char *name, int at)
+{
+    int step = strchr(">)}", name[at]) ? -1 : 1;
+    while (at > 0 && !is_in_word(name[at]) && (step < 0 || name[at]))
+        at += step;
+    while (at > 0 && is_in_word(name[at - 1]))
+        at--;
+    struct piece word = {name + at};
+    while (is_in_word(word.at[word.length]))
+        word.length++;
+    return word;
+}
+
+static struct short_name with_word(struct short_name name, struct piece word)
+{
+    enum { WORD_MAX = 18 };
+    for (; word.length > 1 && *word.at == '_'; word.length--)
+        word.at++;
+    struct short_name own = cut_to(xasprintf("%.*s", word.length, word.at), WORD_MAX);
+    name = cut_to(xstrdup(name.text), SHORT_NAME_MAX - (int)strlen(own.text) - (int)strlen(" ()"));
+    return cut(xasprintf("%s (%s)", name.text, own.text));
+}
+
+struct short_name *short_names(const char *const *names, size_t count)
+{
+    struct candidate *sorted = xcalloc(count + 1, sizeof *sorted);
+    struct short_name *result = xcalloc(count + 1, sizeof *result);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = (struct candidate){names[i], short_name(names[i]), i};
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (size_t i = 0; i < count; i++) {
+        const struct candidate *own = &sorted[i];
+        int before = i ? first_difference(own, own - 1) : -1;
+        int after = i + 1 < count ? first_difference(own, own + 1) : -1;
+        int at = before > after ? before : after;
+        result[own->index] = at < 0 ? own->plain : with_word(own->plain, word_at(own->full, at));
+    }
+    free(sorted);
+    return result;
 }

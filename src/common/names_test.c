@@ -1,6 +1,6 @@
 #include "common/unit.h"
 
-#include "cmd/report/names.h"
+#include "common/names.h"
 #include "common/alloc.h"
 
 #define KOKKOS(loop, functor)                                                              \
@@ -43,6 +43,31 @@ static void names_are_what_the_user_wrote(void **state)
     }
 }
 
+static void names_that_would_be_alike_are_told_apart(void **state)
+{
+    (void)state;
+    static const char *const names[][2] = {
+        {KOKKOS("ParallelFor", "main::{lambda(long)#1}"), "main lambda#1 (long)"},
+        {KOKKOS("ParallelReduce", "main::{lambda(long, double&)#1}"), "main lambda#1 (ParallelReduce)"},
+        {KOKKOS("ParallelFor", "main::{lambda(int, int)#1}"), "main lambda#1 (int)"},
+        {"fill(float*)", "fill (float)"},
+        {"fill(float*, unsigned int)", "fill (unsigned)"},
+        {"void cub::each<thrust::__fill::functor>(int)", "cub::each (fill)"},
+        {"void cub::each<thrust::__uninitialized_copy_n::functor>(int)", "cub::each (uninitialized_c...)"},
+        {"a_name_that_is_much_too_long_for_any_table_of_kernels(int)", "a_name_that_is_much_too_long_for_an... (int)"},
+        {"a_name_that_is_much_too_long_for_any_table_of_kernels(long)", "a_name_that_is_much_too_long_for_a... (long)"},
+        {"twice(int)", "twice"},
+        {"twice(int)", "twice"},
+    };
+    const char *full[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        full[i] = names[i][0];
+    struct short_name *shortened = short_names(full, COUNT_OF(names));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_string_equal(shortened[i].text, names[i][1]);
+    free(shortened);
+}
+
 /* The sanitizers watch the end of each copy. */
 static void a_name_may_end_anywhere(void **state)
 {
@@ -50,8 +75,9 @@ static void a_name_may_end_anywhere(void **state)
     static const char name[] = KOKKOS("ParallelFor", "(anonymous namespace)::f(int)::{lambda()#1}");
     for (int length = 0; length < (int)sizeof name; length++) {
         char *start = xasprintf("%.*s", length, name);
-        struct short_name shortened = short_name(start);
-        assert_true(!length || shortened.text[0]);
+        struct short_name *shortened = short_names((const char *[]){start, name}, 2);
+        assert_true(!length || shortened->text[0]);
+        free(shortened);
         free(start);
     }
 }
@@ -60,6 +86,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_what_the_user_wrote),
+        cmocka_unit_test(names_that_would_be_alike_are_told_apart),
         cmocka_unit_test(a_name_may_end_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
