@@ -42,6 +42,11 @@ static void test_device()
     EXPECT_EQ(cudaGetLastError(), cudaSuccess);
     EXPECT(!strcmp(cudaGetErrorName(cudaErrorNotReady), "cudaErrorNotReady"));
     EXPECT(!strcmp(cudaGetErrorString(cudaErrorMemoryAllocation), "out of memory"));
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    cudaSharedMemConfig banks;
+    CUDA(cudaDeviceSetSharedMemConfig(cudaSharedMemBankSizeEightByte));
+    CUDA(cudaDeviceGetSharedMemConfig(&banks));
+    EXPECT_EQ(banks, cudaSharedMemBankSizeFourByte);
 }
 
 static void test_boxes()

@@ -28,7 +28,7 @@ struct executor {
     struct task *tasks[TASK_SLOTS];
     byte_list message;
     VEC(struct ballot) ballots;
-    double busy[RANKS_MAX];
+    struct estimate busy[RANKS_MAX];
     answer_list answers;
 };
 
@@ -373,7 +373,7 @@ static struct vote vote_on(struct executor *executor, CUresult result)
 static struct vote share_busy(struct executor *executor)
 {
     executor->busy[executor->transport->rank] = executor->self.busy;
-    executor->self.busy = 0;
+    executor->self.busy = (struct estimate){0};
     transport_share(executor->transport, executor->busy, sizeof *executor->busy);
     return (struct vote){.busy = executor->busy};
 }

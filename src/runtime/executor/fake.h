@@ -16,7 +16,7 @@ struct fake_ranks {
 
     /* What it answers. These may be changed at any time. */
     CUresult results[COMMAND_TYPES]; /* for COMMAND_STATUS, that of each module */
-    double busy[RANKS_MAX];
+    struct estimate busy[RANKS_MAX];
     int64_t low, high; /* the bounds of every array of indices */
     bool holds_fences; /* they are passed only once somebody waits for them */
 

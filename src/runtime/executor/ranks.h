@@ -21,7 +21,7 @@ struct vote {
     unsigned rank;
     int output;                   /* for COMMAND_OUTPUT: a file, which the caller closes, or -1 */
     const struct ballot *ballots; /* for COMMAND_STATUS */
-    const double *busy;           /* for COMMAND_BUSY, by rank; NAN from one that is still tuning */
+    const struct estimate *busy;  /* for COMMAND_BUSY, by rank */
     /* For COMMAND_INSPECT, by question. A rank that has failed gives empty sets. */
     const struct intervals *answers;
     const struct nccl_refusal *refusal; /* for COMMAND_START_NCCL, or NULL if it has started */

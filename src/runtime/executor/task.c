@@ -239,8 +239,9 @@ void task_run(struct rank *self, struct task *task, const struct command *comman
         if (command->type == COMMAND_REPEAT && command->parts[PART_ARGS].size)
             modules_set_arguments(self->modules, &task->launch, command->parts[PART_ARGS].data,
                                   command->parts[PART_ARGS].size);
-        double seconds = modules_begin_launch(self->modules, &task->launch, &task->share);
-        self->busy += task->head.is_even ? seconds : 0;
+        struct estimate own = modules_begin_launch(self->modules, &task->launch, &task->share);
+        self->busy.seconds += task->head.is_even ? own.seconds : 0;
+        self->busy.is_unsettled |= task->head.is_even && own.is_unsettled;
     }
     trace_begin(self->trace, task->head.is_whole ? FOR_NO_KERNEL : task->entry);
     VEC_EACH (route, task->fetches) {

@@ -18,7 +18,7 @@ struct rank {
     struct modules *modules;
     struct staging *staging;
     struct trace *trace;
-    double busy; /* seconds, in launches that all ranks share evenly */
+    struct estimate busy; /* in the launches that all ranks share evenly */
 };
 
 struct task;

@@ -22,6 +22,12 @@ struct launch_hints {
     uint32_t reuse; /* see variants_reuse() */
 };
 
+/* About how long a rank's share of some launches takes. */
+struct estimate {
+    double seconds;
+    bool is_unsettled; /* it has not been timed yet, or variants are still being tried */
+};
+
 /* What launching boxes of one grid needs. Starts as all zeros, and may be defined many times. */
 struct box_launch {
     uint32_t module;

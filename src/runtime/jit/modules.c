@@ -285,12 +285,12 @@ CUresult modules_admit(const struct modules *modules, const struct box_launch *l
     return module->tiler ? CUDA_SUCCESS : code_admit(&module->plain, &launch->launch);
 }
 
-double modules_begin_launch(struct modules *modules, const struct box_launch *launch,
-                            const struct box *share)
+struct estimate modules_begin_launch(struct modules *modules, const struct box_launch *launch,
+                                     const struct box *share)
 {
     modules->is_running = true;
     struct tuner *tuner = modules->all.at[launch->module]->tuner;
-    return tuner ? tuner_prepare(tuner, launch, share) : launch->hints.seconds;
+    return tuner ? tuner_prepare(tuner, launch, share) : (struct estimate){launch->hints.seconds};
 }
 
 CUresult modules_launch(struct modules *modules, struct box_launch *launch, const struct box *box)

@@ -57,8 +57,8 @@ void modules_set_arguments(struct modules *modules, struct box_launch *launch,
 CUresult modules_admit(const struct modules *modules, const struct box_launch *launch);
 
 /* These pass on to the kernel's tuner. */
-double modules_begin_launch(struct modules *modules, const struct box_launch *launch,
-                            const struct box *share);
+struct estimate modules_begin_launch(struct modules *modules, const struct box_launch *launch,
+                                     const struct box *share);
 CUresult modules_launch(struct modules *modules, struct box_launch *launch, const struct box *box);
 char *modules_variant(const struct modules *modules, uint32_t number);
 

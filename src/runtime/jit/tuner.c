@@ -8,7 +8,7 @@
 /* Shapes of launch that a kernel is tuned for; and how often its constants may turn out to vary. */
 enum { SHAPES = 4, RESTARTS_MAX = 3 };
 
-enum { TRIALS_MAX = 12, LAUNCHES_TO_FORGET = 1024 };
+enum { TRIALS_MAX = 12, LAUNCHES_TO_FORGET = 1024, SAME_SHARES_LEAST = 4 };
 
 /* Timing costs as much as a short launch does. */
 enum { LAUNCHES_PER_SAMPLE = 16, SHORT_LAUNCHES_PER_SAMPLE = 256 };
@@ -43,7 +43,9 @@ struct tuning {
     bool *fixed;               /* the bytes that have not changed since */
     double blocks;             /* of the first launch's share, to which all times are scaled */
     uint64_t launches, last_use;
-    double spent, lost; /* seconds, in all launches and in trials */
+    struct box share;     /* of the last launch, */
+    uint64_t same_shares; /* and of so many before it */
+    double spent, lost;   /* seconds, in all launches and in trials */
 
     bool started;
     struct variant variants[VARIANTS_MAX];
@@ -165,6 +167,21 @@ static void watch_parameters(struct tuning *tuning, const byte_list *parameters)
         if (++tuning->restarts == RESTARTS_MAX)
             memset(tuning->fixed, false, parameters->count);
     }
+}
+
+/* Other blocks may take another time. Shares that keep taking turns are timed together, though. */
+static void watch_share(struct tuning *tuning, const struct box *share)
+{
+    if (memcmp(share, &tuning->share, sizeof *share) == 0) {
+        tuning->same_shares++;
+        return;
+    }
+    if (tuning->same_shares >= SAME_SHARES_LEAST) {
+        tuning->best.trials = tuning->rival.trials = 0;
+        tuning->timed = NULL;
+    }
+    tuning->share = *share;
+    tuning->same_shares = 0;
 }
 
 static bool is_open(const struct tuning *tuning)
@@ -304,13 +321,15 @@ static void explore(struct tuner *tuner, const struct box_launch *launch, const 
         compile_next(tuner, launch->parameters.count);
 }
 
-double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const struct box *box)
+struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *launch,
+                              const struct box *box)
 {
     struct tuning *tuning = tuner->current = find(tuner, launch, box_blocks(box));
     tuner->launches++;
     if (!tuning)
-        return launch->hints.seconds;
+        return (struct estimate){launch->hints.seconds};
     tuning->last_use = tuner->launches;
+    watch_share(tuning, box);
     watch_parameters(tuning, &launch->parameters);
     if (!tuning->launches++ || tuning->best.seconds == 0)
         tuning->best.seconds = launch->hints.seconds;
@@ -330,9 +349,8 @@ double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const
         samples && !tuning->timed &&
         (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
          tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
-    return is_open(tuning) || !tuning->best.trials
-               ? NAN
-               : tuning->best.seconds * box_blocks(box) / tuning->blocks;
+    return (struct estimate){tuning->best.seconds * box_blocks(box) / tuning->blocks,
+                             is_open(tuning) || !tuning->best.trials};
 }
 
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box)

@@ -14,10 +14,10 @@ struct tuner *tuner_create(struct code *plain, struct compiler *compiler, enum t
 void tuner_destroy(struct tuner *tuner);
 
 /*
- * Before a launch, with this rank's whole share. It may wait for the work before. Returns about how
- * many seconds the share will take, or NAN while that is unsettled.
+ * Before a launch, with this rank's whole share. It may wait for the work before.
  */
-double tuner_prepare(struct tuner *tuner, const struct box_launch *launch, const struct box *box);
+struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *launch,
+                              const struct box *box);
 
 /* The parts of that share, the largest first. */
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box);

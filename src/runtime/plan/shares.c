@@ -2,8 +2,11 @@
 
 #include <math.h>
 
-/* Ranks are in balance unless the slowest takes so many times as long as all could. */
-static const double UNEVEN = 1.08;
+/*
+ * Ranks are in balance unless the slowest takes so many times the mean. The second is more than a
+ * variant gains.
+ */
+static const double UNEVEN = 1.08, UNEVEN_WHILE_TUNING = 1.5;
 
 /* Fewer uneven looks in a row may be chance. */
 enum { LOOKS = 3 };
@@ -34,31 +37,51 @@ void shares_start_equal(struct shares *shares, unsigned ranks)
         shares->speeds[rank] = SPEED_MAX;
 }
 
-/* How long all would take in balance, or 0 if they are about in balance, or a time is missing. */
-static double even_time(const struct shares *shares, const double *seconds)
+/* The mean, or 0 if the ranks are about in balance or a time is missing. */
+static double mean_if_uneven(const struct shares *shares, const double *seconds, double tolerance)
 {
-    double total = 0, rates = 0, slowest = 0;
+    double total = 0, slowest = 0;
     for (unsigned rank = 0; rank < shares->ranks; rank++) {
         if (!(seconds[rank] > 0))
             return 0;
-        total += shares->speeds[rank];
-        rates += shares->speeds[rank] / seconds[rank];
+        total += seconds[rank];
         slowest = fmax(slowest, seconds[rank]);
     }
-    return slowest > UNEVEN * total / rates ? total / rates : 0;
+    return slowest > tolerance * total / shares->ranks ? total / shares->ranks : 0;
 }
 
-bool shares_balance(struct shares *shares, const double *seconds)
+/*
+ * The shares lie side by side in the order of the ranks. This takes each share's time to be spread
+ * evenly over it, and puts the borders where the sum of the times reaches each multiple of the
+ * mean. Scaling each share by its own time would give a rank with light blocks its neighbours'
+ * heavy ones too.
+ */
+static void move_borders(struct shares *shares, double mean)
 {
-    double even = even_time(shares, seconds), speeds[RANKS_MAX];
-    for (unsigned rank = 0; rank < shares->ranks && even > 0; rank++)
-        shares->times[rank] = (shares->uneven ? shares->times[rank] : 0) + seconds[rank] / even;
-    shares->uneven = even > 0 && even_time(shares, shares->times) > 0 ? shares->uneven + 1 : 0;
+    double speeds[RANKS_MAX], start = 0, passed = 0, border = 0;
+    for (unsigned rank = 0, old = 0; rank < shares->ranks; rank++) {
+        double wanted = mean * (rank + 1);
+        for (; old + 1 < shares->ranks && passed + shares->times[old] < wanted; old++) {
+            passed += shares->times[old];
+            start += shares->speeds[old];
+        }
+        double next = start + shares->speeds[old] * (wanted - passed) / shares->times[old];
+        speeds[rank] = next - border;
+        border = next;
+    }
+    set_speeds(shares, speeds);
+}
+
+bool shares_balance(struct shares *shares, const double *seconds, bool are_settled)
+{
+    double mean = mean_if_uneven(shares, seconds, are_settled ? UNEVEN : UNEVEN_WHILE_TUNING);
+    for (unsigned rank = 0; rank < shares->ranks && mean > 0; rank++)
+        shares->times[rank] = (shares->uneven ? shares->times[rank] : 0) + seconds[rank] / mean;
+    mean = mean > 0 ? mean_if_uneven(shares, shares->times, UNEVEN) : 0;
+    shares->uneven = mean > 0 ? shares->uneven + 1 : 0;
     if (shares->uneven < LOOKS)
         return false;
-    for (unsigned rank = 0; rank < shares->ranks; rank++)
-        speeds[rank] = shares->speeds[rank] / shares->times[rank];
-    set_speeds(shares, speeds);
+    move_borders(shares, mean);
     shares->uneven = 0;
     return true;
 }

@@ -1,6 +1,7 @@
 /*
- * The ranks' relative speeds, which decide how large a share of the work each gets. They hold for
- * all kernels alike, since kernels that cut the same arrays differently would shuffle them.
+ * The ranks' relative speeds, which decide how large a share of the blocks each gets. A rank whose
+ * blocks have more to do counts as slower. They hold for all kernels alike, since kernels that cut
+ * the same arrays differently would shuffle them.
  */
 #pragma once
 
@@ -19,5 +20,8 @@ struct shares {
 void shares_start(struct shares *shares, const double *speeds, unsigned ranks);
 void shares_start_equal(struct shares *shares, unsigned ranks);
 
-/* Takes the ranks' times for the same launches. Returns true if it has changed the speeds. */
-bool shares_balance(struct shares *shares, const double *seconds);
+/*
+ * Takes the ranks' times for the same launches. Unless they `are_settled`, some rank is still
+ * trying variants, and only large differences count. Returns true if it has changed the speeds.
+ */
+bool shares_balance(struct shares *shares, const double *seconds, bool are_settled);

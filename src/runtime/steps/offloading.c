@@ -10,7 +10,7 @@ static const double ESTIMATE_ERROR_MAX = 8;
  */
 static const double WORTH_WIDENING = 0.9;
 
-/* Seconds between looks at the ranks' balance. The pause doubles while that is in order. */
+/* Seconds between looks at the ranks' balance. The pause doubles unless a change is in sight. */
 static const double BALANCE_FIRST = 0.1, BALANCE_LONGEST = 10;
 
 /* A new forecast is made if misplaced launches take this part of so many seconds at home. */
@@ -116,25 +116,34 @@ static void try_widening(struct policy *policy, double now)
         offloading_start(policy, WIDE, forecast->at[WIDE].spread);
 }
 
+/* Returns whether it has changed the ranks' shares. */
+static bool look_at_balance(struct policy *policy)
+{
+    struct shares *shares = &policy->placer->shares;
+    const struct estimate *busy =
+        ranks_command(policy->kernels->ranks, &(struct command){COMMAND_BUSY}).busy;
+    double seconds[RANKS_MAX];
+    bool are_settled = true;
+    for (unsigned rank = 0; rank < shares->ranks; rank++) {
+        seconds[rank] = busy[rank].seconds;
+        are_settled &= !busy[rank].is_unsettled;
+    }
+    return shares_balance(shares, seconds, are_settled);
+}
+
 static void balance_ranks(struct policy *policy, double now)
 {
     struct placer *placer = policy->placer;
     if (placer->width < placer->shares.ranks || placer->is_grouped || now < policy->next_balance)
         return;
-    bool is_settled = false;
-    if (policy->balance_pause > 0) {
-        const double *busy =
-            ranks_command(policy->kernels->ranks, &(struct command){COMMAND_BUSY}).busy;
-        if (shares_balance(&placer->shares, busy)) {
-            log_debug("the ranks' speeds have changed");
-            placer_restart(placer, placer->width);
-            policy->trial.first_event = policy->history->count;
-        } else {
-            is_settled = !placer->shares.uneven;
-        }
+    if (policy->balance_pause > 0 && look_at_balance(policy)) {
+        log_debug("the ranks' speeds have changed");
+        placer_restart(placer, placer->width);
+        policy->trial.first_event = policy->history->count;
     }
     policy->balance_pause =
-        fmin(fmax(policy->balance_pause * (is_settled ? 2 : 1), BALANCE_FIRST), BALANCE_LONGEST);
+        fmin(fmax(policy->balance_pause * (placer->shares.uneven ? 1 : 2), BALANCE_FIRST),
+             BALANCE_LONGEST);
     policy->next_balance = now + policy->balance_pause;
 }
 
