@@ -1,6 +1,6 @@
 #!/bin/bash
 # shellcheck disable=SC2016,SC2034
-test_description='Loops that stride over an array, and slots from atomics, are split in stages
+test_description='Loops that stride over an array, lists of elements and slots from atomics are split in stages
 
 RHAC_TEST_FIRST_SEED and RHAC_TEST_SEEDS lengthen the run of random kernels, as in t0420.'
 # shellcheck source=t/lib/setup.sh
@@ -89,6 +89,19 @@ test_expect_success 'iterations that depend on each other through memory stay in
 	passes 4 --debug strides dependent && all_split && ! grep "in stages" err
 '
 
+# A row has 1,024 bytes.
+test_expect_success 'threads go to the owners of the elements that a list gives them' '
+	passes 4 regions neighbours && all_split && reports ".step.bytes <= 4 * 1024" &&
+	passes 2 --tune=always regions neighbours && reports ".step.bytes <= 2 * 1024"
+'
+
+test_expect_success 'unless they rewrite the list, store before they read it, or need each other' '
+	rhac mapa --json "$RHAC_TEST_PROGRAMS/regions" |
+		jq -r ".kernels[] | select(.profile.schemes).name | sub(\"[(].*\"; \"\")" | sort >actual &&
+	printf "void update<%s>\n" Neighbours RewritesList >expected && test_cmp expected actual &&
+	passes 4 --debug regions entangled && all_split && ! grep "in stages" err
+'
+
 test_expect_success 'slots are taken once each, from a variable and by whole blocks' '
 	passes 4 --staged stages slots && all_split
 '
@@ -99,13 +112,13 @@ test_expect_success 'kernels whose counts would be wrong stay whole' '
 '
 
 test_expect_success 'under auto the results are the same' '
-	for case in "stages dot" "stages slots" "strides sparse" "strides runs"; do
+	for case in "stages dot" "stages slots" "strides sparse" "strides runs" "regions neighbours"; do
 		RHAC_TEST_POLICY_SEED=3 passes 2 --split=auto $case || return 1
 	done
 '
 
 test_expect_success 'the assembler takes the stages' '
-	for program in stages strides; do rhac mapa --json "$RHAC_TEST_PROGRAMS/$program"; done |
+	for program in stages strides regions; do rhac mapa --json "$RHAC_TEST_PROGRAMS/$program"; done |
 		jq -r "[.kernels[].profile.schemes[]?.stages[].ptx] | .[] + \"\f\"" >stages.ptx &&
 	csplit -s -z --suppress-matched stages.ptx "/$(printf "\f")/" "{*}" && test -f xx30 &&
 	for file in xx*; do
@@ -118,7 +131,7 @@ test_expect_success "$seeds seeds of random kernels from $first give the results
 	random -n 1 --split=never >expected && test "$(wc -l <expected)" = $seeds &&
 	random -n 4 --split=always --check --debug >actual 2>log &&
 	test_cmp expected actual &&
-	for scheme in loop map loop_last_block slots; do grep -c "runs in stages ($scheme)" log || return 1; done
+	for scheme in loop map loop_last_block slots filter; do grep -c "runs in stages ($scheme)" log || return 1; done
 '
 
 test_done

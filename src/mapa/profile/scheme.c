@@ -13,7 +13,8 @@ const struct scheme_info scheme_table[SCHEME_KINDS] = {
     [SCHEME_LOOP] = {"loop", 2, LOOP_PARTS, .has_loop = true, .has_scratch = true},
     [SCHEME_MAP] = {"map", 1, LOOP_PARTS, .has_loop = true, .is_seldom_used = true},
     [SCHEME_LAST_BLOCK] = {"last_block", 2, LAST_BLOCK_OTHERS, .has_last_block = true},
-    [SCHEME_SLOTS] = {"slots", 4, SLOTS_TAKE, .has_scratch = true},
+    [SCHEME_SLOTS] = {"slots", 4, SLOTS_TAKE, .has_scratch = true, .has_counters = true},
+    [SCHEME_FILTER] = {"filter", 1, FILTER_PARTS, .has_counters = true},
 };
 
 const struct scheme *profile_schemes(const struct profile *profile, size_t *count)
@@ -181,7 +182,7 @@ static bool read_scheme(const struct profile *original, const json_t *json, stru
             return false;
         scheme->stages[i].ptx = xstrdup(ptx);
     }
-    return scheme->kind != SCHEME_SLOTS ||
+    return !scheme_table[scheme->kind].has_counters ||
            (scheme->counters = read_stage_profile(original, json_object_get(json, "counters")));
 }
 

@@ -14,6 +14,7 @@ enum scheme_kind {
     SCHEME_MAP,        /* LOOP_PARTS alone, of a loop that stores and is all that the kernel does */
     SCHEME_LAST_BLOCK, /* the block that finishes the job runs after all others */
     SCHEME_SLOTS,      /* each part of the grid takes slots from counters of its own */
+    SCHEME_FILTER,     /* each thread runs in the part that has the index which it loads */
     SCHEME_KINDS
 };
 
@@ -35,6 +36,10 @@ enum {
     SLOTS_TAKE,  /* as SLOTS_COUNT: the original kernel, with its part's counters */
 };
 
+enum {
+    FILTER_PARTS, /* the original x and y, and a part in each z */
+};
+
 /* A kernel may have several loops, of which its arguments choose one. */
 enum { STAGES_MAX = 4, SCHEMES_OF_KIND_MAX = 4 };
 
@@ -48,6 +53,7 @@ struct stage_parameter {
     /*
      * Iteration k of block b, in a grid of G blocks, has the position k * G + b. Part 0 of a loop
      * has the positions below `first`, each further part the next `length`, and the last the rest.
+     * In a filter, a thread's index stands for its position.
      */
     uint32_t first, length;
 };
@@ -62,8 +68,9 @@ struct scheme {
     bool regroups; /* floating-point sums */
     uint32_t unit; /* bytes of scratch for each thread of a loop's part, or for each counter */
     struct stage stages[STAGES_MAX];
-    struct profile *counters; /* for SCHEME_SLOTS: of a stage that writes only the counters */
-    uint32_t condition;       /* 1 + a node of the original that must hold for a launch, or 0 */
+    struct profile
+        *counters;      /* of a stage that writes only the slots' counters, or the filter's list */
+    uint32_t condition; /* 1 + a node of the original that must hold for a launch, or 0 */
 };
 
 struct scheme_info {
@@ -71,7 +78,7 @@ struct scheme_info {
     unsigned stages;
     unsigned main;                 /* the stage that does the bulk of the work */
     bool has_loop, has_last_block; /* it begins with LOOP_PARTS; it ends with LAST_BLOCK_ALONE */
-    bool has_scratch;
+    bool has_scratch, has_counters;
     bool is_seldom_used; /* so its stages are not worth compiling ahead */
 };
 

@@ -93,6 +93,15 @@ static enum effect effect_of(const struct ptx_function *kernel,
     return opcode_is_among(instruction, "bra") ? EFFECT_BRANCH : EFFECT_OTHER;
 }
 
+bool registers_have_any(const int_list *registers, const bool *flags)
+{
+    VEC_EACH (number, *registers) {
+        if (flags[*number])
+            return true;
+    }
+    return false;
+}
+
 struct register_key {
     const struct ptx_variable *variable;
     uint64_t index;
@@ -220,9 +229,7 @@ bool code_may_fuse(const struct code *code, const bool *flags)
         for (size_t i = 0; i < code->statements.count; i++) {
             const struct statement *statement = &code->statements.at[i];
             const struct ptx_instruction *ptx = statement->ptx;
-            bool takes_product = false;
-            VEC_EACH (use, statement->uses)
-                takes_product |= is_product[*use];
+            bool takes_product = registers_have_any(&statement->uses, is_product);
             if (!flags[i] || statement->defs.count != 1)
                 continue;
             bool is_mul = ptx_opcode_is(ptx, "mul");

@@ -32,6 +32,21 @@ struct statement {
     bool is_target;
 };
 
+static inline bool statement_loads(const struct statement *statement)
+{
+    return statement->effect == EFFECT_LOAD || statement->effect == EFFECT_GENERIC_LOAD;
+}
+
+/* Whether it only loads, computes or branches. */
+static inline bool statement_is_quiet(const struct statement *statement)
+{
+    return statement_loads(statement) || statement->effect == EFFECT_NONE ||
+           statement->effect == EFFECT_BRANCH;
+}
+
+/* `flags` are by register. */
+bool registers_have_any(const int_list *registers, const bool *flags);
+
 struct code {
     const struct ptx_function *kernel;
     VEC(struct statement) statements;

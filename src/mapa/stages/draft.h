@@ -25,6 +25,7 @@ struct draft {
  */
 typedef bool drafter(struct kernel *kernel, struct draft *draft);
 
+drafter draft_filter;
 drafter draft_last_block;
 drafter draft_loop;
 drafter draft_loop_last_block;

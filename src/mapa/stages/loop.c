@@ -40,17 +40,6 @@ int loop_result(const struct striding_loop *loop, int accumulator, int statement
     return result;
 }
 
-static bool is_load(const struct statement *statement)
-{
-    return statement->effect == EFFECT_LOAD || statement->effect == EFFECT_GENERIC_LOAD;
-}
-
-static bool is_quiet(const struct statement *statement)
-{
-    return is_load(statement) || statement->effect == EFFECT_NONE ||
-           statement->effect == EFFECT_BRANCH;
-}
-
 /* It is entered only at its head and only once, and it only loads, computes and stores. */
 static bool is_plain_loop(struct striding_loop *loop)
 {
@@ -62,9 +51,9 @@ static bool is_plain_loop(struct striding_loop *loop)
             return false;
         if (!loop_has(loop, i))
             continue;
-        if (!is_quiet(statement) && statement->effect != EFFECT_STORE)
+        if (!statement_is_quiet(statement) && statement->effect != EFFECT_STORE)
             return false;
-        loads |= is_load(statement);
+        loads |= statement_loads(statement);
         loop->stores |= statement->effect == EFFECT_STORE;
     }
     loop->is_before[loop->head] = true;
@@ -88,15 +77,6 @@ static void governed_by(const struct striding_loop *loop, int branch, int *first
                      : (target <= branch ? branch + 1 : target);
 }
 
-static bool has_any(const int_list *registers, const bool *flags)
-{
-    VEC_EACH (number, *registers) {
-        if (flags[*number])
-            return true;
-    }
-    return false;
-}
-
 static void flag_all(const int_list *registers, bool *flags)
 {
     VEC_EACH (number, *registers)
@@ -111,9 +91,9 @@ static void follow_loads(const struct striding_loop *loop, bool *statements, boo
         has_grown = false;
         for (int i = loop->head, first, end; i <= loop->last; i++) {
             const struct statement *statement = statement_at(loop, i);
-            if (statements[i] ||
-                !(is_governed[i] || is_load(statement) || has_any(&statement->uses, registers) ||
-                  has_any(&statement->defs, registers)))
+            if (statements[i] || !(is_governed[i] || statement_loads(statement) ||
+                                   registers_have_any(&statement->uses, registers) ||
+                                   registers_have_any(&statement->defs, registers)))
                 continue;
             has_grown = statements[i] = true;
             flag_all(&statement->defs, registers);
@@ -137,7 +117,7 @@ static bool find_control(struct striding_loop *loop, bool *wanted, const bool *d
         for (int i = loop->last, first, end; i >= loop->head; i--) {
             const struct statement *statement = statement_at(loop, i);
             bool is_control =
-                i == loop->last || is_exit(loop, i) || has_any(&statement->defs, wanted);
+                i == loop->last || is_exit(loop, i) || registers_have_any(&statement->defs, wanted);
             for (governed_by(loop, i, &first, &end); first < end; first++)
                 is_control |= loop->is_control[first];
             if (loop->is_control[i] || !is_control)
@@ -392,7 +372,7 @@ static bool take_map(const struct striding_loop *loop, struct kernel *kernel, st
     for (int i = 0; i < (int)loop->code->statements.count; i++) {
         const struct statement *statement = statement_at(loop, i);
         leads_to_store[i] = !loop_has(loop, i) && statement->effect == EFFECT_STORE;
-        is_map &= is_quiet(statement) || statement->effect == EFFECT_STORE ||
+        is_map &= statement_is_quiet(statement) || statement->effect == EFFECT_STORE ||
                   statement->effect == EFFECT_EXIT;
     }
     code_flag_before(loop->code, leads_to_store);

@@ -9,6 +9,7 @@
 static drafter *const drafters[SCHEME_KINDS] = {[SCHEME_LOOP_LAST_BLOCK] = draft_loop_last_block,
                                                 [SCHEME_LOOP] = draft_loop,
                                                 [SCHEME_MAP] = draft_map,
+                                                [SCHEME_FILTER] = draft_filter,
                                                 [SCHEME_LAST_BLOCK] = draft_last_block,
                                                 [SCHEME_SLOTS] = draft_slots};
 

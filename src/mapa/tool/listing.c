@@ -253,9 +253,11 @@ static char *readable_name(const char *symbol)
     char *name = demangle(symbol);
     if (strlen(name) <= NAME_MOST)
         return name;
-    struct short_name shortened = short_name(name);
+    size_t length = strcspn(name, "<(");
+    char *shortened = length && name[length] == '(' ? xasprintf("%.*s(...)", (int)length, name)
+                                                    : xstrdup(short_name(name).text);
     free(name);
-    return xstrdup(shortened.text);
+    return shortened;
 }
 
 void listing_add(const char *symbol, const struct profile *profile)

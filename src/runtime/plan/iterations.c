@@ -19,12 +19,12 @@ struct gauge {
     struct footprint footprint;
 };
 
-/* Evaluates all iterations from a position on, of the blocks from `x` on, as the last of two parts.
- */
+/* Evaluates the gauge's `length` positions from one on, for the blocks from `x` on. */
 static void evaluate_from(struct gauge *gauge, uint32_t position, uint32_t x)
 {
     const struct split_request *request = gauge->request;
-    const uint32_t grid[] = {request->launch->grid[0], request->launch->grid[1], 2};
+    const uint32_t grid[] = {request->launch->grid[0], request->launch->grid[1],
+                             gauge->parameter.parts};
     gauge->parameter.first = position;
     struct launch launch =
         stage_launch(request->profile, request->launch, gauge->parts, grid, &gauge->parameter);
@@ -158,25 +158,60 @@ static struct cut find_cut(struct gauge *gauge, bool lack_threads)
     return cut_by_owners(course, positions, ranks);
 }
 
-bool iterations_cut(const struct split_request *request, const struct profile *parts,
-                    bool lack_threads, struct stage_parameter *parameter)
+/* It looks at the second of two parts, which has no end, or at the middle one of three. */
+static struct gauge gauge_start(const struct split_request *request, const struct profile *parts,
+                                struct stage_parameter parameter, uint32_t count)
 {
-    const uint32_t *grid = request->launch->grid;
-    double blocks = (double)grid[0] * grid[1];
-    if (grid[2] != 1 || blocks > INT32_MAX)
-        return false;
-    struct gauge gauge = {request, parts, *parameter, (uint32_t)blocks, {.skips_overwrites = true}};
-    gauge.parameter.scratch = request->directory->end;
-    gauge.parameter.parts = 2;
-    struct cut cut = find_cut(&gauge, lack_threads);
-    VEC_FREE(gauge.footprint.touches);
-    if (cut.parts < 2 || !(cut.first >= 0) || cut.last > UINT32_MAX)
+    parameter.scratch = request->directory->end;
+    parameter.parts = count;
+    parameter.length = 1;
+    return (struct gauge){request,
+                          parts,
+                          parameter,
+                          parameter.grid[0] * parameter.grid[1],
+                          {.skips_overwrites = true}};
+}
+
+static bool has_room_for_parts(const struct launch *launch)
+{
+    return launch->grid[2] == 1 && (double)launch->grid[0] * launch->grid[1] <= INT32_MAX;
+}
+
+static bool adopt_cut(struct cut cut, double most, struct stage_parameter *parameter)
+{
+    if (cut.parts < 2 || !(cut.first >= 0) || cut.last > most)
         return false;
     parameter->parts = cut.parts;
     parameter->first = (uint32_t)round(cut.first);
     parameter->length =
         cut.parts > 2 ? (uint32_t)round((cut.last - cut.first) / (cut.parts - 2)) : 0;
     return true;
+}
+
+bool iterations_cut(const struct split_request *request, const struct profile *parts,
+                    bool lack_threads, struct stage_parameter *parameter)
+{
+    if (!has_room_for_parts(request->launch))
+        return false;
+    struct gauge gauge = gauge_start(request, parts, *parameter, 2);
+    struct cut cut = find_cut(&gauge, lack_threads);
+    VEC_FREE(gauge.footprint.touches);
+    return adopt_cut(cut, UINT32_MAX, parameter);
+}
+
+bool indices_cut(const struct split_request *request, const struct profile *parts,
+                 struct stage_parameter *parameter)
+{
+    if (!has_room_for_parts(request->launch))
+        return false;
+    struct gauge gauge = gauge_start(request, parts, *parameter, 3);
+    struct course course = find_course(&gauge, 1, 2);
+    VEC_FREE(gauge.footprint.touches);
+    if (!course.claim)
+        return false;
+    double indices = floor((end_of(course.claim) - course.start) / course.stride);
+    /* The filter works out its borders in 32 bits. */
+    return adopt_cut(cut_by_owners(course, indices, request->ranks), INT32_MAX, parameter);
 }
 
 /* Each part stands for a rank, and a read of what the launch may write for a write. */

@@ -1,6 +1,6 @@
 /*
- * Cuts the iterations of a kernel's loop into the parts of the stage LOOP_PARTS, which
- * mapa/profile/scheme.h describes. This does no I/O.
+ * Cuts the iterations of a kernel's loop, or the indices of its list, into the parts of a stage;
+ * see LOOP_PARTS and FILTER_PARTS in mapa/profile/scheme.h. This does no I/O.
  */
 #pragma once
 
@@ -16,6 +16,10 @@
  */
 bool iterations_cut(const struct split_request *request, const struct profile *parts,
                     bool lack_threads, struct stage_parameter *parameter);
+
+/* The same for a filter, which is cut where the owners of the indexed array change. */
+bool indices_cut(const struct split_request *request, const struct profile *parts,
+                 struct stage_parameter *parameter);
 
 /*
  * Whether no part uses a byte that another may write, so that they can run in any order. That holds

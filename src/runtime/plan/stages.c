@@ -50,9 +50,9 @@ static bool shape_loop(const struct split_request *request, const struct scheme 
                        launch_threads(request->launch) * scheme->unit);
 }
 
-/* The span of one allocation that the atomics may add to. It has no length if there is none. */
-static struct region find_counters(const struct split_request *request, const struct scheme *scheme,
-                                   const struct stage_shape *shape)
+/* What the profile `counters` touches, or NULL if that is not known. The caller destroys it. */
+static struct split *survey_counters(const struct split_request *request,
+                                     const struct scheme *scheme, const struct stage_shape *shape)
 {
     struct launch launch = stage_launch(request->profile, request->launch, scheme->counters,
                                         request->launch->grid, &shape->parameter);
@@ -60,6 +60,32 @@ static struct region find_counters(const struct split_request *request, const st
         split_whole(&(struct split_request){scheme->counters, &launch, request->directory, 1,
                                             .speeds = request->speeds},
                     HOME, NULL);
+    free((void *)launch.args);
+    return whole;
+}
+
+/* The list of a series may move. */
+static bool shape_filter(const struct split_request *request, const struct scheme *scheme,
+                         struct stage_shape *shape)
+{
+    struct split *list = request->series ? NULL : survey_counters(request, scheme, shape);
+    bool stays_the_same = list;
+    for (size_t i = 0; list && i < list->uses.count; i++)
+        stays_the_same &= list->uses.at[i].kind == TOUCH_READ ||
+                          !uses_may_write(&request->whole->uses, list->uses.at[i].region);
+    split_destroy(list);
+    if (!stays_the_same ||
+        !indices_cut(request, scheme->stages[FILTER_PARTS].profile, &shape->parameter))
+        return false;
+    shape->grids[FILTER_PARTS][2] = shape->parameter.parts;
+    return true;
+}
+
+/* The span of one allocation that the atomics may add to. It has no length if there is none. */
+static struct region find_counters(const struct split_request *request, const struct scheme *scheme,
+                                   const struct stage_shape *shape)
+{
+    struct split *whole = survey_counters(request, scheme, shape);
     uint64_t start = UINT64_MAX, end = 0;
     for (size_t i = 0; whole && i < whole->uses.count; i++) {
         struct use use = whole->uses.at[i];
@@ -67,7 +93,6 @@ static struct region find_counters(const struct split_request *request, const st
         end = use.kind != TOUCH_READ && region_end(use.region) > end ? region_end(use.region) : end;
     }
     split_destroy(whole);
-    free((void *)launch.args);
     const struct allocation *allocation = end ? directory_from(request->directory, start) : NULL;
     if (!allocation || start < allocation->start || end > allocation->end ||
         (start | end) % scheme->unit)
@@ -117,6 +142,8 @@ bool stages_shape(const struct split_request *request, const struct scheme *sche
     }
     if (info->has_loop)
         return shape_loop(request, scheme, lack_threads, shape);
+    if (scheme->kind == SCHEME_FILTER)
+        return shape_filter(request, scheme, shape);
     return scheme->kind != SCHEME_SLOTS || shape_slots(request, scheme, shape);
 }
 

@@ -1,7 +1,7 @@
 /*
- * Kernels that may run in stages: loops that stride over an array to reduce it or to store, and
- * kernels that take slots from counters. Some are near misses, which give other results if they are
- * staged all the same.
+ * Kernels that may run in stages: loops that stride over an array to reduce it or to store, kernels
+ * over a list, and those that take slots from counters. Some are near misses, which give other
+ * results if they are staged all the same.
  */
 #include <string.h>
 
@@ -204,6 +204,32 @@ static void write_slots(struct generator *g)
         emit(g, "setp.lt.s32 c, i, %d; @c bra TOP;", BETWEEN(1, 2000));
 }
 
+/*
+ * What is stored to an element depends only on which that is, since indices recur. A thread's own
+ * word shows whether it has run once.
+ */
+static void write_list(struct generator *g)
+{
+    static const char *const misses[] = {
+        "mad.lo.u32 x, i, 7, 3; rem.u32 x, x, limit; st.global.b32 [cursor], x;",
+        "bar.sync 0;",
+    };
+    bool stores_first = ONE_IN(8);
+    emit(g, ".reg .b32 limit; mov.u32 limit, %d; ld.param.u64 next, [arg4];", INDEX_LIMIT);
+    emit(g, "mul.lo.u32 x, thread, %d; rem.u32 x, x, %d; mad.wide.u32 cursor, x, 4, next;",
+         ONE_OF(((const int[]){37, 101, 1009})), WORDS);
+    emit(g, "mad.wide.u32 next, thread, 4, out; ld.global.b32 a0, [next];");
+    if (stores_first)
+        emit(g, "add.s32 a0, a0, 1; st.global.b32 [next], a0;");
+    emit(g, "ld.global.u32 i, [cursor];");
+    emit(g, "mad.wide.%s at, i, 36, in; ld.global.b32 word, [at+%d];", ONE_IN(2) ? "s32" : "u32",
+         4 * BETWEEN(0, 9));
+    emit(g, "mad.wide.s32 at, i, 36, counters; st.global.b32 [at+%d], word;", 4 * BETWEEN(0, 9));
+    emit(g, "mad.lo.s32 a0, a0, 3, word; st.global.b32 [next], a0;");
+    if (ONE_IN(4))
+        emit(g, "%s", ONE_OF(misses));
+}
+
 /* It gives all arrays owners, each of which has one run of them. */
 static void write_spreading(struct generator *g)
 {
@@ -222,9 +248,10 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
 {
     struct generator generator = {.out = out, .kernel = kernel}, *g = &generator;
     g->state = state;
-    *kernel = (struct kernel){{WORDS / 100, 1, 1}, {100, 1, 1}, .argument_count = 4};
+    *kernel = (struct kernel){{WORDS / 100, 1, 1}, {100, 1, 1}, .argument_count = 5};
     for (enum array array = 0; array <= FLOATS; array++)
         kernel->arguments[array] = (struct argument){true, array};
+    kernel->arguments[4] = (struct argument){true, INDICES};
     for (int axis = 0; axis < 2 && !spreads; axis++) {
         kernel->grid[axis] = axis ? 1 + ONE_IN(4) : BETWEEN(2, 7);
         kernel->block[axis] = axis ? 1 + ONE_IN(4) : BETWEEN(4, 20);
@@ -232,7 +259,7 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
     emit(g, "\n.visible .global .u32 %s_tickets;", name);
     emit(g,
          ".visible .entry %s(.param .u64 arg0, .param .u64 arg1, .param .u64 arg2, .param .u64 "
-         "arg3)\n{",
+         "arg3, .param .u64 arg4)\n{",
          name);
     emit(g, ".reg .b32 a<3>, b<3>, x, y, i, first, step, end, word, number, thread, threads;\n"
             ".reg .b64 in, out, counters, floats, at, next, cursor, stride;\n.reg .pred c, p, q, "
@@ -251,6 +278,8 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
         write_spreading(g);
     else if (ONE_IN(4))
         write_slots(g);
+    else if (ONE_IN(4))
+        write_list(g);
     else
         write_loop(g, name);
     emit(g, "ret;\n}");
