@@ -46,7 +46,8 @@ static bool collect_versions(struct search *search)
         has_grown = false;
         for (int i = loop->head; i <= loop->last; i++) {
             const struct statement *statement = &loop->code->statements.at[i];
-            if (!count_versions(search, &statement->uses) || ptx_opcode_is(statement->ptx, "setp"))
+            if (!count_versions(search, &statement->uses) ||
+                ptx_opcode_is(statement->ptx, "setp") || is_mirror(statement))
                 continue;
             int number = register_in(search, statement->ptx, 0);
             if (is_version(search, number))
@@ -219,8 +220,8 @@ bool accumulator_find(struct striding_loop *loop, int carried)
         return false;
     for (int i = loop->head; i <= loop->last; i++) {
         const struct statement *statement = &loop->code->statements.at[i];
-        if (!count_versions(&search, &statement->uses) &&
-            !count_versions(&search, &statement->defs))
+        if (is_mirror(statement) || (!count_versions(&search, &statement->uses) &&
+                                     !count_versions(&search, &statement->defs)))
             continue;
         if (ptx_opcode_is(statement->ptx, "setp") ? !match_select(&search, i++)
                                                   : !match_update(&search, i))

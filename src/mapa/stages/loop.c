@@ -51,7 +51,8 @@ static bool is_plain_loop(struct striding_loop *loop)
             return false;
         if (!loop_has(loop, i))
             continue;
-        if (!statement_is_quiet(statement) && statement->effect != EFFECT_STORE)
+        if (!statement_is_quiet(statement) && statement->effect != EFFECT_STORE &&
+            !is_mirror(statement))
             return false;
         loads |= statement_loads(statement);
         loop->stores |= statement->effect == EFFECT_STORE;
@@ -174,8 +175,10 @@ static bool sort_registers(struct striding_loop *loop, const bool *is_set)
             (is_live(loop->liveness, loop->head, number) || is_live_after(loop, number));
     is_sorted = is_sorted && (loop->accumulators.count || loop->stores) &&
                 find_control(loop, wanted, depends) && has_single_results(loop);
+    /* Predicates are named only where they stand, and __syncthreads_or declares a second %p1. */
     for (int number = 0; number < count && is_sorted; number++)
-        if (wanted[number] || loop->holders[number] >= 0)
+        if ((wanted[number] && loop->code->registers.at[number]->variable->type.bits > 1) ||
+            loop->holders[number] >= 0)
             is_sorted = code_is_unique(loop->code, number);
     free(depends);
     free(is_data);
@@ -207,6 +210,40 @@ static bool has_generic_load(const struct striding_loop *loop)
         if (loop->is_needed[i] && statement_at(loop, i)->effect == EFFECT_GENERIC_LOAD)
             return true;
     return false;
+}
+
+/* Whether the register holds the same at a statement as when that iteration ends the loop. */
+static bool is_final(const struct striding_loop *loop, int number, int statement,
+                     const bool *is_set)
+{
+    int holder = loop->holders[number];
+    for (int i = statement + 1; i <= loop->last; i++)
+        VEC_EACH (def, statement_at(loop, i)->defs)
+            holder = *def == number ? -1 : holder;
+    return !is_set[number] || (holder >= 0 && loop->accumulators.at[holder].carried == number);
+}
+
+/* One store after the loop must do for each mirror, and nothing may read it before. */
+static bool can_delay_mirrors(const struct striding_loop *loop, const bool *is_set)
+{
+    bool has_mirror = false, can = true;
+    for (int i = loop->head; i <= loop->last; i++) {
+        const struct statement *statement = statement_at(loop, i);
+        /* From the first one on, no statement is skipped or repeated. */
+        can &= !has_mirror ||
+               (!statement->is_target && (i == loop->last || statement->effect != EFFECT_BRANCH));
+        can &= i == loop->last || (!is_exit(loop, i) && statement->target != loop->head);
+        if (!is_mirror(statement))
+            continue;
+        has_mirror = true;
+        can &= !statement->ptx->guard;
+        VEC_EACH (use, statement->uses)
+            can &= is_final(loop, *use, i, is_set);
+        const struct ptx_operand *address = statement->ptx->operands;
+        int base = address->count ? code_register(loop->code, address->items) : -1;
+        can &= base < 0 || !is_set[base];
+    }
+    return !has_mirror || (can && !has_generic_load(loop));
 }
 
 /* Flags what the loop needs of the code before it. The accumulators start anew in each part. */
@@ -265,7 +302,7 @@ static bool prove(struct striding_loop *loop)
         flag_all(&statement_at(loop, i)->defs, is_set);
     memset(loop->holders, -1, code->registers.count * sizeof *loop->holders);
     bool is_proved = sort_registers(loop, is_set) && strides_far(loop, is_set) &&
-                     can_repeat_start(loop) &&
+                     can_repeat_start(loop) && can_delay_mirrors(loop, is_set) &&
                      !(loop->stores && code_may_fuse(code, loop->is_needed));
     if (is_proved)
         loop_find_steps(loop, is_set);

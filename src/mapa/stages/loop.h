@@ -64,6 +64,15 @@ static inline bool loop_has(const struct striding_loop *loop, int statement)
     return statement >= loop->head && statement <= loop->last;
 }
 
+/*
+ * Of a statement in the loop. A compiler that cannot keep an accumulator in a register alone, as
+ * that of Kokkos, stores it to its place in shared memory in every iteration. Only the last counts.
+ */
+static inline bool is_mirror(const struct statement *statement)
+{
+    return statement->effect == EFFECT_PRIVATE_STORE;
+}
+
 /* Where a statement of the loop may leave it for, or -1. `by_branch` picks one of its two ways. */
 int loop_exit(const struct striding_loop *loop, int statement, bool by_branch);
 

@@ -337,6 +337,9 @@ void loop_edit_rest(const struct striding_loop *loop, struct edit *edit)
         edit_before(edit, head, "mov.b%u %s, %s;", accumulator->bits, name_of(writer, number),
                     name_of(writer, accumulator->carried));
     }
+    for (int i = loop->head; i <= loop->last; i++)
+        if (is_mirror(&loop->code->statements.at[i]))
+            edit_before(edit, head, "%s", edit_instruction(edit, instruction_at(writer, i)));
     int sequel = only_sequel(loop);
     if (sequel >= 0) {
         edit_before(edit, head, "bra " STAGE "sequel;");

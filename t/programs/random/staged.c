@@ -111,6 +111,19 @@ static void write_store(struct generator *g, bool misses)
          is_guarded ? "@c" : "");
 }
 
+/* In the near misses, what the last store leaves is not the accumulator's result. */
+static void write_mirror(struct generator *g)
+{
+    static const char *const misses[] = {
+        "st.shared.b32 [own], word;",
+        "st.shared.b32 [own], i;",
+        "and.b32 x, word, 7; setp.eq.u32 c, x, 0; @c st.shared.b32 [own], a0;",
+        "and.b32 x, word, 7; setp.ne.u32 c, x, 0; @c bra PAST; st.shared.b32 [own], a0; PAST:",
+        "st.shared.b32 [own], a2; add.s32 a2, a2, word;",
+    };
+    emit(g, "%s", ONE_IN(3) ? ONE_OF(misses) : "st.shared.b32 [own], a0;");
+}
+
 /* Either the whole grid strides over the array, or each block over a run of its own. */
 static void write_range(struct generator *g, int unroll)
 {
@@ -148,10 +161,17 @@ static void write_ticket(struct generator *g, const char *name)
 static void write_loop(struct generator *g, const char *name)
 {
     struct fold folds[ACCUMULATORS];
+    int threads = (int)(g->kernel->block[0] * g->kernel->block[1]);
     bool stores = ONE_IN(2), is_map = stores && ONE_IN(2), has_other_path = is_map && ONE_IN(3);
     int count = is_map ? 0 : BETWEEN(1, ACCUMULATORS), unroll = BETWEEN(1, UNROLL_MOST);
     bool by_pointer = ONE_IN(3), tests_first = ONE_IN(3), misses = !is_map && ONE_IN(6);
+    bool has_mirror = !is_map && ONE_IN(3);
     write_range(g, unroll);
+    if (has_mirror)
+        emit(g,
+             ".shared .align 4 .b32 mirrors[%d]; mov.u32 x, mirrors; rem.u32 own, thread, %d; "
+             "mad.lo.u32 own, own, 4, x; st.shared.b32 [own], thread;",
+             threads, threads);
     if (has_other_path)
         emit(g, "setp.lt.u32 c, thread, %d; @c bra OTHER;", BETWEEN(0, 9));
     for (int i = 0; i < ACCUMULATORS; i++) {
@@ -175,11 +195,15 @@ static void write_loop(struct generator *g, const char *name)
         write_near_miss(g);
     if (ONE_IN(4))
         emit(g, "sub.s32 y, %d, i; setp.lt.s32 p, y, step; @p bra END;", BETWEEN(WORDS / 2, WORDS));
+    if (has_mirror)
+        write_mirror(g);
     if (by_pointer)
         emit(g, "add.s64 cursor, cursor, stride;");
     emit(g, "add.s32 i, i, step;");
     emit(g, tests_first ? "bra TOP;" : "setp.lt.s32 goes_on, i, end; @goes_on bra TOP;");
     emit(g, is_map ? "END: ret; OTHER:" : "END:");
+    if (has_mirror)
+        emit(g, "ld.shared.b32 a2, [own];");
     if (!is_map || has_other_path)
         emit(g, "mad.wide.u32 at, thread, 16, out; st.global.v4.b32 [at], {a0, a1, a2, %s};",
              ONE_IN(2) ? "i" : "thread");
@@ -261,7 +285,7 @@ void write_staged_kernel(FILE *out, const char *name, uint64_t *state, struct ke
          ".visible .entry %s(.param .u64 arg0, .param .u64 arg1, .param .u64 arg2, .param .u64 "
          "arg3, .param .u64 arg4)\n{",
          name);
-    emit(g, ".reg .b32 a<3>, b<3>, x, y, i, first, step, end, word, number, thread, threads;\n"
+    emit(g, ".reg .b32 a<3>, b<3>, x, y, i, first, own, step, end, word, number, thread, threads;\n"
             ".reg .b64 in, out, counters, floats, at, next, cursor, stride;\n.reg .pred c, p, q, "
             "goes_on;\n"
             "ld.param.u64 in, [arg0]; ld.param.u64 out, [arg1];\n"
