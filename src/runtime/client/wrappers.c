@@ -34,5 +34,8 @@ void *wrappers_sibling(const struct wrapped_function *function, const char *symb
     void *sibling = library ? dlsym(library, symbol) : NULL;
     if (!sibling)
         dlerror(); /* the program must not find this error */
+    /* The program's own reference keeps it loaded. */
+    if (library)
+        dlclose(library);
     return sibling;
 }

@@ -12,6 +12,12 @@ static const double SECONDS_LEAST = 5e-3, PART_LEAST = 0.02;
 /* About so long a job needs to analyse and compile. It also runs its first steps at home. */
 static const double READY_SECONDS = 0.05, STEPS_AT_HOME = 3;
 
+/*
+ * Each further kernel of a step adds so much, for loading its code, mapping its arrays and its
+ * first plans. Applications on an H100 have taken 15 to 90 ms.
+ */
+static const double KERNEL_SECONDS = 0.03;
+
 /* Clocks lie anywhere in a step, so a mean needs them so many steps apart. */
 enum { MEAN_STEPS_LEAST = 8 };
 static const double MEAN_EXCESS_MOST = 1.25;
@@ -27,6 +33,7 @@ struct pattern {
     VEC(uint32_t) entries;  /* for each event of a run: its kernel in the report, or 0 */
     double home;            /* for one run of it, or 0 before it has been planned */
     bool repeats;
+    double ready; /* the seconds before a job could begin to plan it */
     struct plan_at {
         double step, once; /* on the ranks; `once` is for spreading and gathering its data */
         double planning;   /* as long as a job would take for that, while it runs on at home */
@@ -109,6 +116,18 @@ static bool has_run_out(struct deadline *deadline)
     return clock_seconds() > ((struct time_limit *)deadline)->until;
 }
 
+static double seconds_to_get_ready(const struct window *window)
+{
+    struct map kernels = {0};
+    VEC_EACH (item, window->items) {
+        if (item->kernel && item->place == PLACE_RANKS)
+            map_put(&kernels, &item->kernel->number, sizeof item->kernel->number, &kernels);
+    }
+    double further = fmax((double)kernels.count - 1, 0);
+    map_clear(&kernels, NULL);
+    return READY_SECONDS + further * KERNEL_SECONDS;
+}
+
 /* Finds the pattern's time on each number of ranks. The window holds its runs. */
 static void plan(struct projection *projection, struct pattern *pattern, struct window *window)
 {
@@ -118,6 +137,7 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
     struct time_limit limit = {{has_run_out}};
     bool is_hopeless = false;
     window->deadline = &limit.deadline;
+    pattern->ready = seconds_to_get_ready(window);
     double host = window_host_seconds(window, pattern->home);
     double scale = window->work > 0 ? (pattern->home - host) / window->work : 1;
     VEC_EACH (item, window->items)
@@ -294,7 +314,7 @@ void projection_see_time(struct projection *projection, uint64_t number)
 static double seconds_with_start(const struct pattern *pattern, const struct plan_at *at)
 {
     double part = at->step / pattern->home;
-    double lead = READY_SECONDS + at->planning;
+    double lead = pattern->ready + at->planning;
     /* It leaves only when the gain forgone would have paid for spreading the data. */
     if (pattern->repeats)
         lead = fmax(lead + fmin(STEPS_AT_HOME * pattern->home, READY_SECONDS),
