@@ -101,6 +101,13 @@ static int settle(struct sweeper *sweeper, const struct cell *cell, struct error
     if (keepers->members > 1)
         return fail_for(error, REASON_SAME_BYTES);
     const struct tally *needers = overlay->fresh ? &overlay->mergers : &overlay->needers;
+    /* In most cells nothing moves. */
+    if (!overlay->droppers.members &&
+        (!needers->members || (rankset_includes(cell->holders, &needers->ranks) &&
+                               !rankset_has(cell->holders, BLANK)))) {
+        record(overlay, cell, keepers->members ? &keepers->ranks : cell->holders);
+        return 0;
+    }
     /* Blank bytes are whatever the one rank that needs them has there. Several must agree. */
     struct cell filled = *cell;
     struct rankset source = needers->members > 1 ? rankset_of(ZEROS) : needers->ranks;

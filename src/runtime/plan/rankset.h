@@ -52,6 +52,14 @@ static inline bool rankset_equal(const struct rankset *a, const struct rankset *
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+static inline bool rankset_includes(const struct rankset *set, const struct rankset *other)
+{
+    uint64_t missing = 0;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        missing |= other->words[i] & ~set->words[i];
+    return !missing;
+}
+
 static inline struct rankset rankset_without(const struct rankset *set, const struct rankset *other)
 {
     struct rankset rest;
