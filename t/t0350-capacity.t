@@ -15,6 +15,10 @@ test_expect_success 'jacobi with grids of three times the cap gives the digest o
 	passes 1 jacobi 6144 3 && gives "$(digest)" 8 --split=auto --memory=48M jacobi 6144 3 && all_split
 '
 
+test_expect_success 'loops that stride over an array of 52 MiB need only their part on each rank' '
+	passes 4 --split=auto --memory=16M strides large && all_split
+'
+
 for staged in 0 1; do
 	test_expect_success "ranks give up some arrays for others ($staged)" '
 		passes 4 --staged=$staged --memory=16M unified large-in-turns && all_split &&

@@ -165,6 +165,32 @@ static size_t runs()
     return mismatches(sums + BLOCKS, want);
 }
 
+__global__ void fill_large(unsigned *values, size_t count)
+{
+    for (size_t i = thread_index(); i < count; i += gridDim.x * blockDim.x)
+        values[i] = i;
+}
+
+__global__ void triple_large(unsigned *values, size_t count)
+{
+    for (size_t i = thread_index(); i < count; i += gridDim.x * blockDim.x)
+        values[i] *= 3;
+}
+
+static size_t large()
+{
+    constexpr size_t COUNT = 13 << 20;
+    unsigned *values;
+    CUDA(cudaMalloc(&values, COUNT * sizeof *values));
+    fill_large<<<BLOCKS, THREADS>>>(values, COUNT);
+    for (int step = 0; step < 2; step++)
+        triple_large<<<BLOCKS, THREADS>>>(values, COUNT);
+    std::vector<unsigned> want(COUNT);
+    for (size_t i = 0; i < COUNT; i++)
+        want[i] = 9 * i;
+    return mismatches(values, want);
+}
+
 // In each of these, one thread's iterations depend on each other through memory.
 struct ReadsLastWrite {
     __host__ __device__ static void run(unsigned *a, int first, int stride)
@@ -241,5 +267,6 @@ int main(int argc, char **argv)
                      {"sparse", sparse},
                      {"fields", fields},
                      {"runs", runs},
+                     {"large", large},
                      {"dependent", near_misses}});
 }

@@ -79,14 +79,15 @@ static uint32_t entry_of(const struct operation *operation)
 static bool stages_are_ready(struct dispatcher *dispatcher, struct operation *operation)
 {
     struct placer *placer = dispatcher->placer;
-    if (!operation->stages.count || coherence_is_oversubscribed(placer->coherence) ||
+    if (!operation->stages.count || !staging_has_room(placer, operation->scheme) ||
         !staging_survey(placer, operation))
         return false;
+    bool insists =
+        placer->settings->split == SPLIT_ALWAYS || coherence_is_oversubscribed(placer->coherence);
     bool are_ready = true;
     VEC_EACH (stage, operation->stages) {
         if ((*stage)->kernel->state != KERNEL_LOADED)
-            kernels_load(dispatcher->kernels, (*stage)->kernel,
-                         placer->settings->split == SPLIT_ALWAYS ? INFINITY : 0);
+            kernels_load(dispatcher->kernels, (*stage)->kernel, insists ? INFINITY : 0);
         are_ready &= operation_fits_ranks(*stage);
     }
     return are_ready;
@@ -109,7 +110,9 @@ int dispatch_prepare(struct dispatcher *dispatcher, struct operation *operation,
     }
     operation->runs_in_stages = stages_are_ready(dispatcher, operation);
     if (operation->runs_in_stages)
-        return 0;
+        return coherence_is_oversubscribed(coherence)
+                   ? dispatch_prepare(dispatcher, operation->stages.at[0], lack)
+                   : 0;
     if (!operation->has_memory && (admit_tiles(dispatcher, operation, lack) < 0 ||
                                    make_room(dispatcher, operation->split, lack) < 0)) {
         if (coherence_is_oversubscribed(coherence))
@@ -296,7 +299,7 @@ static void run_stages(struct dispatcher *dispatcher, struct operation *operatio
 {
     VEC_EACH (stage, operation->stages) {
         struct error lack;
-        dispatch_prepare(dispatcher, *stage, &lack); /* home is not oversubscribed */
+        dispatch_prepare(dispatcher, *stage, &lack); /* home has room, or it was made before */
         run_launch(dispatcher, *stage, position, staging_arguments(*stage, arguments));
     }
     if (operation->scratch)

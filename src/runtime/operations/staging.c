@@ -56,6 +56,12 @@ static bool keeps_to_claims(const struct operation *stage)
     return true;
 }
 
+bool staging_has_room(const struct placer *placer, const struct scheme *scheme)
+{
+    return scheme_table[scheme->kind].stages == 1 ||
+           !coherence_is_oversubscribed(placer->coherence);
+}
+
 bool staging_survey(struct placer *placer, struct operation *operation)
 {
     VEC_EACH (each, operation->stages) {
@@ -178,6 +184,7 @@ static void set_reason(struct operation *operation, const char *reason)
 /* The launch as it is, which its stages have to beat. */
 struct rival {
     bool must_split, lacks_threads;
+    bool lacks_memory; /* so ranks that stride over an array must not each back all of it */
     double cost;
 };
 
@@ -193,7 +200,8 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     struct series_storage storage;
     struct split_request request = placer_request(placer, operation, &storage);
     struct stage_shape shape;
-    if (!stages_shape(&request, scheme, plain.lacks_threads, &shape))
+    if (!staging_has_room(placer, scheme) ||
+        !stages_shape(&request, scheme, plain.lacks_threads, &shape))
         return operation->reason ? operation->reason : "";
     if (shape.scratch_bytes && !(operation->scratch = get_scratch(placer, shape.scratch_bytes)))
         return reason_text(REASON_RESOURCES);
@@ -209,7 +217,9 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     if (main->reason)
         return main->reason;
     double staged = cost_of(placer, operation, plain.must_split);
-    bool is_better = staged < WORTH_STAGING * plain.cost || (plain.must_split && operation->reason);
+    bool is_better = staged < WORTH_STAGING * plain.cost ||
+                     (plain.must_split && operation->reason) ||
+                     (plain.lacks_memory && scheme->kind == SCHEME_MAP);
     log_debug("kernel %u %s in stages (%s), for %.3g %s against %.3g", kernel->number,
               is_better ? "runs" : "does not run", scheme_table[scheme->kind].name, staged,
               plain.must_split ? "bytes" : "s", plain.cost);
@@ -270,11 +280,12 @@ void staging_place(struct placer *placer, struct operation *operation, uint64_t 
 {
     size_t count;
     profile_schemes(operation->kernel->analysis.profile, &count);
-    if (!count || placer->width == 1 || coherence_is_oversubscribed(placer->coherence))
+    if (!count || placer->width == 1)
         return;
     struct rival plain = {must_split,
-                          operation->reason || (!must_split && lacks_threads(placer, operation))};
-    if (!plain.lacks_threads && !(bytes_fetched(operation) > 0))
+                          operation->reason || (!must_split && lacks_threads(placer, operation)),
+                          coherence_is_oversubscribed(placer->coherence)};
+    if (!plain.lacks_threads && !plain.lacks_memory && !(bytes_fetched(operation) > 0))
         return;
     plain.cost = cost_of(placer, operation, must_split);
     for (size_t i = 0; i < count; i++) {

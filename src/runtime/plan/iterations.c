@@ -133,10 +133,9 @@ static struct cut cut_by_owners(struct course course, double positions, unsigned
 }
 
 /* It has fewer than two parts if there is no good one. */
-static struct cut find_cut(struct gauge *gauge, bool lack_threads)
+static struct cut find_cut(struct gauge *gauge, double iterations, bool lack_threads)
 {
-    evaluate_from(gauge, 0, 0);
-    double iterations = gauge->footprint.iterations, positions = iterations * gauge->blocks;
+    double positions = iterations * gauge->blocks;
     if (positions < 2 || positions > UINT32_MAX)
         return (struct cut){0};
     /* Guards often leave the ends idle. A loop with one iteration is measured by its blocks. */
@@ -188,13 +187,18 @@ static bool adopt_cut(struct cut cut, double most, struct stage_parameter *param
     return true;
 }
 
-bool iterations_cut(const struct split_request *request, const struct profile *parts,
+bool iterations_cut(const struct split_request *request, const struct scheme *scheme,
                     bool lack_threads, struct stage_parameter *parameter)
 {
     if (!has_room_for_parts(request->launch))
         return false;
-    struct gauge gauge = gauge_start(request, parts, *parameter, 2);
-    struct cut cut = find_cut(&gauge, lack_threads);
+    struct gauge gauge = gauge_start(request, scheme->stages[LOOP_PARTS].profile, *parameter, 2);
+    evaluate_from(&gauge, 0, 0);
+    double iterations = gauge.footprint.iterations;
+    /* A map with one iteration is no other than its kernel. */
+    struct cut cut = iterations > (scheme->kind == SCHEME_MAP)
+                         ? find_cut(&gauge, iterations, lack_threads)
+                         : (struct cut){0};
     VEC_FREE(gauge.footprint.touches);
     return adopt_cut(cut, UINT32_MAX, parameter);
 }

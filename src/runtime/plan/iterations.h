@@ -14,7 +14,7 @@
  *
  * The request is that of the original launch, and must have `whole`.
  */
-bool iterations_cut(const struct split_request *request, const struct profile *parts,
+bool iterations_cut(const struct split_request *request, const struct scheme *scheme,
                     bool lack_threads, struct stage_parameter *parameter);
 
 /* The same for a filter, which is cut where the owners of the indexed array change. */

@@ -42,8 +42,7 @@ static bool set_scratch(struct stage_shape *shape, uint32_t parts, double part_b
 static bool shape_loop(const struct split_request *request, const struct scheme *scheme,
                        bool lack_threads, struct stage_shape *shape)
 {
-    if (!iterations_cut(request, scheme->stages[LOOP_PARTS].profile, lack_threads,
-                        &shape->parameter))
+    if (!iterations_cut(request, scheme, lack_threads, &shape->parameter))
         return false;
     shape->grids[LOOP_PARTS][2] = shape->parameter.parts;
     return set_scratch(shape, shape->parameter.parts,
