@@ -24,8 +24,8 @@ struct launch_hints {
 
 /* About how long a rank's share of some launches takes. */
 struct estimate {
-    double seconds;
-    bool is_unsettled; /* it has not been timed yet, or variants are still being tried */
+    double seconds;    /* NAN before any has been timed */
+    bool is_unsettled; /* the share is new, or variants are still being tried */
 };
 
 /* What launching boxes of one grid needs. Starts as all zeros, and may be defined many times. */

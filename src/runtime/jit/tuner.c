@@ -53,6 +53,7 @@ struct tuning {
     struct compilation *compilation;
     struct contender best, rival; /* the best has no code while that is the plain one */
 
+    bool was_timed;
     CUevent start, end;
     struct contender *timed; /* whose launch the events are around, or NULL */
     double timed_blocks;
@@ -202,6 +203,7 @@ static void read_time(struct device *device, struct tuning *tuning)
     cuda.cuEventElapsedTime(&milliseconds, tuning->start, tuning->end);
     struct contender *timed = tuning->timed;
     double seconds = milliseconds / 1e3 * tuning->blocks / tuning->timed_blocks;
+    tuning->was_timed = true;
     timed->trials += timed->trials < TRIALS_MAX;
     timed->seconds += (seconds - timed->seconds) / timed->trials;
     if (timed == &tuning->rival)
@@ -349,8 +351,9 @@ struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *laun
         samples && !tuning->timed &&
         (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
          tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
-    return (struct estimate){tuning->best.seconds * box_blocks(box) / tuning->blocks,
-                             is_open(tuning) || !tuning->best.trials};
+    return (struct estimate){
+        tuning->was_timed ? tuning->best.seconds * box_blocks(box) / tuning->blocks : NAN,
+        is_open(tuning) || !tuning->best.trials};
 }
 
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box)
