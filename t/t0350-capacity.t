@@ -16,7 +16,7 @@ test_expect_success 'jacobi with grids of three times the cap gives the digest o
 '
 
 test_expect_success 'loops that stride over an array of 52 MiB need only their part on each rank' '
-	passes 4 --split=auto --memory=16M strides large && all_split
+	passes 4 --split=auto --memory=20M strides large && all_split
 '
 
 for staged in 0 1; do

@@ -177,18 +177,29 @@ __global__ void triple_large(unsigned *values, size_t count)
         values[i] *= 3;
 }
 
+__global__ void sum_large(const unsigned *values, size_t count, unsigned *total)
+{
+    unsigned sum = 0;
+    for (size_t i = thread_index(); i < count; i += gridDim.x * blockDim.x)
+        sum += values[i];
+    atomicAdd(total, sum);
+}
+
 static size_t large()
 {
     constexpr size_t COUNT = 13 << 20;
     unsigned *values;
     CUDA(cudaMalloc(&values, COUNT * sizeof *values));
     fill_large<<<BLOCKS, THREADS>>>(values, COUNT);
-    for (int step = 0; step < 2; step++)
+    std::vector<unsigned> want(COUNT), sum(1);
+    unsigned *total = upload(sum);
+    for (int step = 0; step < 2; step++) {
         triple_large<<<BLOCKS, THREADS>>>(values, COUNT);
-    std::vector<unsigned> want(COUNT);
+        sum_large<<<BLOCKS, THREADS>>>(values, COUNT, total);
+    }
     for (size_t i = 0; i < COUNT; i++)
-        want[i] = 9 * i;
-    return mismatches(values, want);
+        sum[0] += 3 * i + (want[i] = 9 * i);
+    return mismatches(values, want) + mismatches(total, sum);
 }
 
 // In each of these, one thread's iterations depend on each other through memory.

@@ -79,8 +79,7 @@ static uint32_t entry_of(const struct operation *operation)
 static bool stages_are_ready(struct dispatcher *dispatcher, struct operation *operation)
 {
     struct placer *placer = dispatcher->placer;
-    if (!operation->stages.count || !staging_has_room(placer, operation->scheme) ||
-        !staging_survey(placer, operation))
+    if (!operation->stages.count || !staging_survey(placer, operation))
         return false;
     bool insists =
         placer->settings->split == SPLIT_ALWAYS || coherence_is_oversubscribed(placer->coherence);
@@ -91,6 +90,30 @@ static bool stages_are_ready(struct dispatcher *dispatcher, struct operation *op
         are_ready &= operation_fits_ranks(*stage);
     }
     return are_ready;
+}
+
+/*
+ * While the data exceed home, room must be made before the launch is answered, and so for all
+ * stages at once. That is too early to inspect what a stage before has written.
+ */
+static bool prepare_stages(struct dispatcher *dispatcher, const struct operation *operation)
+{
+    struct coherence *coherence = dispatcher->placer->coherence;
+    struct demand all = {0};
+    struct error lack;
+    bool are_prepared = true;
+    for (size_t i = 0; i < operation->stages.count && are_prepared; i++) {
+        struct operation *stage = operation->stages.at[i];
+        are_prepared = dispatch_prepare(dispatcher, stage, &lack) == 0 &&
+                       (i == 0 || !stage->evidence.assumptions.count);
+        VEC_EACH (claim, stage->split->demand.claims) {
+            VEC_EACH (use, claim->uses)
+                demand_add_to(&all, claim->allocation, *use);
+        }
+    }
+    are_prepared = are_prepared && coherence_make_room(coherence, &all, &lack) == 0;
+    demand_clear(&all);
+    return are_prepared;
 }
 
 int dispatch_prepare(struct dispatcher *dispatcher, struct operation *operation, struct error *lack)
@@ -109,10 +132,11 @@ int dispatch_prepare(struct dispatcher *dispatcher, struct operation *operation,
         coherence_acquire(coherence, &operation->split->demand);
     }
     operation->runs_in_stages = stages_are_ready(dispatcher, operation);
+    operation->prepares_stages_early = coherence_is_oversubscribed(coherence);
+    if (operation->runs_in_stages && operation->prepares_stages_early)
+        operation->runs_in_stages = prepare_stages(dispatcher, operation);
     if (operation->runs_in_stages)
-        return coherence_is_oversubscribed(coherence)
-                   ? dispatch_prepare(dispatcher, operation->stages.at[0], lack)
-                   : 0;
+        return 0;
     if (!operation->has_memory && (admit_tiles(dispatcher, operation, lack) < 0 ||
                                    make_room(dispatcher, operation->split, lack) < 0)) {
         if (coherence_is_oversubscribed(coherence))
@@ -299,7 +323,8 @@ static void run_stages(struct dispatcher *dispatcher, struct operation *operatio
 {
     VEC_EACH (stage, operation->stages) {
         struct error lack;
-        dispatch_prepare(dispatcher, *stage, &lack); /* home has room, or it was made before */
+        if (!operation->prepares_stages_early)
+            dispatch_prepare(dispatcher, *stage, &lack); /* home is not oversubscribed */
         run_launch(dispatcher, *stage, position, staging_arguments(*stage, arguments));
     }
     if (operation->scratch)

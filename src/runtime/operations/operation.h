@@ -59,9 +59,9 @@ struct operation {
     /* A launch that runs in stages. Its own split is for when they cannot run. */
     const struct scheme *scheme;
     VEC(struct operation *) stages;
-    struct allocation *scratch; /* or NULL */
-    struct region counters;     /* of SCHEME_SLOTS */
-    bool runs_in_stages;        /* this time */
+    struct allocation *scratch;                 /* or NULL */
+    struct region counters;                     /* of SCHEME_SLOTS */
+    bool runs_in_stages, prepares_stages_early; /* this time */
 
     /* A stage. */
     struct operation *parent;

@@ -16,7 +16,7 @@ static const double LACK_FACTOR = 1.5, LACK_SECONDS = 50e-6;
 
 /*
  * Scratch memory is never freed, since placements may still name it. It at least doubles each time,
- * so the old blocks take no more than the new one. NULL if home has no room.
+ * so the old blocks take no more than the new one. NULL if there is no room.
  */
 static struct allocation *get_scratch(struct placer *placer, uint64_t bytes)
 {
@@ -25,8 +25,8 @@ static struct allocation *get_scratch(struct placer *placer, uint64_t bytes)
     uint64_t size = SCRATCH_LEAST;
     while (size < bytes)
         size *= 2;
-    struct allocation *scratch =
-        coherence_allocate(placer->coherence, size, SCRATCH_ALIGNMENT, false);
+    struct allocation *scratch = coherence_allocate(placer->coherence, size, SCRATCH_ALIGNMENT,
+                                                    coherence_is_oversubscribed(placer->coherence));
     return scratch ? (placer->scratch = scratch) : NULL;
 }
 
@@ -54,12 +54,6 @@ static bool keeps_to_claims(const struct operation *stage)
             return false;
     }
     return true;
-}
-
-bool staging_has_room(const struct placer *placer, const struct scheme *scheme)
-{
-    return scheme_table[scheme->kind].stages == 1 ||
-           !coherence_is_oversubscribed(placer->coherence);
 }
 
 bool staging_survey(struct placer *placer, struct operation *operation)
@@ -200,8 +194,7 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     struct series_storage storage;
     struct split_request request = placer_request(placer, operation, &storage);
     struct stage_shape shape;
-    if (!staging_has_room(placer, scheme) ||
-        !stages_shape(&request, scheme, plain.lacks_threads, &shape))
+    if (!stages_shape(&request, scheme, plain.lacks_threads, &shape))
         return operation->reason ? operation->reason : "";
     if (shape.scratch_bytes && !(operation->scratch = get_scratch(placer, shape.scratch_bytes)))
         return reason_text(REASON_RESOURCES);
@@ -219,7 +212,7 @@ static const char *try_scheme(struct placer *placer, struct operation *operation
     double staged = cost_of(placer, operation, plain.must_split);
     bool is_better = staged < WORTH_STAGING * plain.cost ||
                      (plain.must_split && operation->reason) ||
-                     (plain.lacks_memory && scheme->kind == SCHEME_MAP);
+                     (plain.lacks_memory && scheme_table[scheme->kind].has_loop);
     log_debug("kernel %u %s in stages (%s), for %.3g %s against %.3g", kernel->number,
               is_better ? "runs" : "does not run", scheme_table[scheme->kind].name, staged,
               plain.must_split ? "bytes" : "s", plain.cost);

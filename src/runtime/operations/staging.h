@@ -14,12 +14,6 @@
 void staging_place(struct placer *placer, struct operation *operation, uint64_t since,
                    bool must_split);
 
-/*
- * While the data exceed home, room is made before a launch is answered. That is too early for any
- * stage but the first, so only schemes of one stage can be used.
- */
-bool staging_has_room(const struct placer *placer, const struct scheme *scheme);
-
 /* Brings the stages' surveys up to date. Returns false if the ranks can no longer run them. */
 bool staging_survey(struct placer *placer, struct operation *operation);
 
