@@ -43,6 +43,10 @@ test_expect_success 'a dot product follows the owners, and only its accumulators
 	reports ".step.bytes > 0 and .step.bytes <= 16384"
 '
 
+test_expect_success 'a footprint may reach the scratch, which the program knows nothing of' '
+	passes 2 stages beside && all_split && kernel dot .regroups_sums
+'
+
 test_expect_success '--exact-sums splits its blocks instead' '
 	passes 4 --exact-sums stages dot && all_split && kernel dot ".regroups_sums | not" &&
 	reports ".step.bytes > 500000"

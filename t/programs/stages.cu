@@ -209,6 +209,24 @@ static size_t lists(void (*kernel)(const int *, int *, int *, int *), int blocks
     return wrong;
 }
 
+// For all that its code shows, it may read far beyond `values`.
+__global__ void look_up(const double *values, const int *places, double *found)
+{
+    found[thread_index()] = values[places[thread_index()] & (4 * N - 1)];
+}
+
+// The scratch of the stages is allocated right after the last array.
+static size_t reaches_scratch()
+{
+    int *places = upload(std::vector<int>(N, 7));
+    double *found = upload(std::vector<double>(N)), *sums = upload(std::vector<double>(BLOCKS));
+    double *values = upload(std::vector<double>(N));
+    fill<<<N / THREADS, THREADS>>>(values, 0);
+    dot<<<BLOCKS, THREADS>>>(values, values, sums, N);
+    look_up<<<N / THREADS, THREADS>>>(values, places, found);
+    return mismatches(found, std::vector<double>(N, value_at(7, 0)));
+}
+
 __global__ void halve(int *values)
 {
     values[thread_index()] /= 2;
@@ -229,6 +247,7 @@ int main(int argc, char **argv)
     return run_case(argc, argv,
                     {{"dot", dots},
                      {"log", logs},
+                     {"beside", reaches_scratch},
                      {"whole", stays_whole},
                      {"extremes", reduces<Extremes>},
                      {"unfoldable", [] { return reduces<Steered>() + reduces<Position>(); }},

@@ -91,13 +91,21 @@ struct held_ticket *tickets_add(struct tickets *tickets, const struct client *cl
     const struct ticket *given = (const struct ticket *)client->link.payload;
     struct held_ticket *ticket =
         xcalloc(1, sizeof *ticket + given->use_count * sizeof *ticket->uses);
-    *ticket = (struct held_ticket){given->is_confined,   given->suits_ranks, given->has_more_uses,
-                                   given->series_number, given->series,      NULL,
-                                   given->use_count,     given->is_for_once};
-    for (size_t i = 0; i < given->use_count; i++)
-        ticket->uses[i] = (struct block_use){memory_any_block_at(client, given->uses[i].start),
-                                             given->uses[i].writes, given->uses[i].written,
-                                             given->uses[i].has_pointers};
+    *ticket = (struct held_ticket){given->is_confined,
+                                   given->suits_ranks,
+                                   given->has_more_uses,
+                                   given->series_number,
+                                   given->series,
+                                   NULL,
+                                   0,
+                                   given->is_for_once};
+    for (const struct ticket_use *use = given->uses; use < given->uses + given->use_count; use++) {
+        /* A loose footprint may reach the daemon's own memory, such as the scratch of stages. */
+        struct block *block = memory_any_block_at(client, use->start);
+        if (block)
+            ticket->uses[ticket->use_count++] =
+                (struct block_use){block, use->writes, use->written, use->has_pointers};
+    }
     if (tickets->state != given->state)
         tickets_clear(tickets);
     tickets->state = given->state;

@@ -146,9 +146,10 @@ bool stages_shape(const struct split_request *request, const struct scheme *sche
     return scheme->kind != SCHEME_SLOTS || shape_slots(request, scheme, shape);
 }
 
+/* A loose footprint may begin in the scratch, and end in the program's memory. */
 static bool is_in(const struct allocation *scratch, struct region region)
 {
-    return scratch && region.start >= scratch->start && region.start < scratch->end;
+    return scratch && region.start >= scratch->start && region_end(region) <= scratch->end;
 }
 
 bool stage_writes(const struct split *stage, const struct allocation *scratch)
