@@ -1,7 +1,7 @@
 #include "common/unit.h"
 
-#include "common/names.h"
 #include "common/alloc.h"
+#include "common/names.h"
 
 #define KOKKOS(loop, functor)                                                              \
     "void Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::" loop "<" functor \
@@ -48,14 +48,18 @@ static void names_that_would_be_alike_are_told_apart(void **state)
     (void)state;
     static const char *const names[][2] = {
         {KOKKOS("ParallelFor", "main::{lambda(long)#1}"), "main lambda#1 (long)"},
-        {KOKKOS("ParallelReduce", "main::{lambda(long, double&)#1}"), "main lambda#1 (ParallelReduce)"},
+        {KOKKOS("ParallelReduce", "main::{lambda(long, double&)#1}"),
+         "main lambda#1 (ParallelReduce)"},
         {KOKKOS("ParallelFor", "main::{lambda(int, int)#1}"), "main lambda#1 (int)"},
         {"fill(float*)", "fill (float)"},
         {"fill(float*, unsigned int)", "fill (unsigned)"},
         {"void cub::each<thrust::__fill::functor>(int)", "cub::each (fill)"},
-        {"void cub::each<thrust::__uninitialized_copy_n::functor>(int)", "cub::each (uninitialized_c...)"},
-        {"a_name_that_is_much_too_long_for_any_table_of_kernels(int)", "a_name_that_is_much_too_long_for_an... (int)"},
-        {"a_name_that_is_much_too_long_for_any_table_of_kernels(long)", "a_name_that_is_much_too_long_for_a... (long)"},
+        {"void cub::each<thrust::__uninitialized_copy_n::functor>(int)",
+         "cub::each (uninitialized_c...)"},
+        {"a_name_that_is_much_too_long_for_any_table_of_kernels(int)",
+         "a_name_that_is_much_too_long_for_an... (int)"},
+        {"a_name_that_is_much_too_long_for_any_table_of_kernels(long)",
+         "a_name_that_is_much_too_long_for_a... (long)"},
         {"twice(int)", "twice"},
         {"twice(int)", "twice"},
     };

@@ -11,10 +11,10 @@
 enum scheme_kind {
     SCHEME_LOOP_LAST_BLOCK, /* LOOP_PARTS, and then the rest of the kernel as SCHEME_LAST_BLOCK */
     SCHEME_LOOP,            /* the iterations of a loop that accumulates are cut into parts */
-    SCHEME_MAP,        /* LOOP_PARTS alone, of a loop that stores and is all that the kernel does */
-    SCHEME_LAST_BLOCK, /* the block that finishes the job runs after all others */
-    SCHEME_SLOTS,      /* each part of the grid takes slots from counters of its own */
-    SCHEME_FILTER,     /* each thread runs in the part that has the index which it loads */
+    SCHEME_MAP,             /* LOOP_PARTS alone, for a kernel that is one loop of stores */
+    SCHEME_LAST_BLOCK,      /* the block that finishes the job runs after all others */
+    SCHEME_SLOTS,           /* each part of the grid takes slots from counters of its own */
+    SCHEME_FILTER,          /* each thread runs in the part that has the index which it loads */
     SCHEME_KINDS
 };
 
@@ -68,8 +68,8 @@ struct scheme {
     bool regroups; /* floating-point sums */
     uint32_t unit; /* bytes of scratch for each thread of a loop's part, or for each counter */
     struct stage stages[STAGES_MAX];
-    struct profile
-        *counters;      /* of a stage that writes only the slots' counters, or the filter's list */
+    /* Of a kernel that writes only the counters of SCHEME_SLOTS, or the list of SCHEME_FILTER. */
+    struct profile *counters;
     uint32_t condition; /* 1 + a node of the original that must hold for a launch, or 0 */
 };
 

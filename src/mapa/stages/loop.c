@@ -319,7 +319,10 @@ static int last_branch_to(const struct code *code, int head)
     return last >= head ? last : -1;
 }
 
-/* The loop of a kernel that neither combines its threads' results nor knows its grid is a row's. */
+/*
+ * A loop that strides over an array needs the grid's size, unless it is given its stride. That is
+ * worth looking for only in a reduction, which ends by combining its threads' results.
+ */
 static bool may_stride(const struct kernel *kernel, const struct code *code)
 {
     VEC_EACH (statement, code->statements) {

@@ -53,7 +53,7 @@ static bool analyse_draft(const struct kernel *original, struct draft *draft, bo
 static void add_schemes(struct kernel *kernel, struct profile *profile, bool check)
 {
     for (enum scheme_kind kind = 0; kind < SCHEME_KINDS; kind++) {
-        /* Its second stage would run whole, where the scheme before it splits that. */
+        /* SCHEME_LOOP_LAST_BLOCK does the same, and also splits the rest of the kernel. */
         if (kind == SCHEME_LOOP && profile->schemes.count)
             continue;
         struct draft draft = {0};
@@ -76,7 +76,8 @@ struct profile *analyse_with_stages(const struct ptx_module *module, const char 
     struct kernel kernel;
     struct profile *profile =
         kernel_open(&kernel, module, name, (struct analysis_options){check}, rewritten);
-    if (*rewritten && !profile_always_may_wait(profile) && !strstr(module->text, STAGE))
+    if (*rewritten && !profile_always_may_wait(profile) && !profile_loads_pointers(profile) &&
+        !strstr(module->text, STAGE))
         add_schemes(&kernel, profile, check);
     kernel_close(&kernel);
     return profile;
