@@ -44,15 +44,13 @@ struct search {
 /* Writes count twice. A few bytes all over a large allocation count more than their number. */
 static double claim_weight(const struct claim *claim)
 {
-    double bytes = 0;
     uint64_t start = UINT64_MAX, end = 0;
     VEC_EACH (use, claim->uses) {
-        bytes += (double)region_bytes(use->region);
         start = use->region.start < start ? use->region.start : start;
         end = region_end(use->region) > end ? region_end(use->region) : end;
     }
     double span = fmin((double)(end - start), (double)claim->allocation->size);
-    return fmax(fmin(bytes, span), MINOR * span) * (claim->writes ? 2 : 1);
+    return fmax(fmin(claim_bytes(claim), span), MINOR * span) * (claim->writes ? 2 : 1);
 }
 
 /* A table that all ranks read is owned by them all, and so says nothing about who should do what.

@@ -196,9 +196,9 @@ bool iterations_cut(const struct split_request *request, const struct scheme *sc
     evaluate_from(&gauge, 0, 0);
     double iterations = gauge.footprint.iterations;
     /* A map with one iteration is no other than its kernel. */
-    struct cut cut = iterations > (scheme->kind == SCHEME_MAP)
-                         ? find_cut(&gauge, iterations, lack_threads)
-                         : (struct cut){0};
+    int too_few = scheme->kind == SCHEME_MAP ? 1 : 0;
+    struct cut cut =
+        iterations > too_few ? find_cut(&gauge, iterations, lack_threads) : (struct cut){0};
     VEC_FREE(gauge.footprint.touches);
     return adopt_cut(cut, UINT32_MAX, parameter);
 }

@@ -257,11 +257,8 @@ void window_of_event(struct window *window, const struct history *history, struc
 static bool may_write(const struct window *window, struct region region)
 {
     VEC_EACH (item, window->items) {
-        for (size_t i = 0; item->operation && i < item->operation->reach.count; i++) {
-            const struct use *use = &item->operation->reach.at[i];
-            if (use->kind != TOUCH_READ && regions_may_meet(use->region, region))
-                return true;
-        }
+        if (item->operation && uses_may_write(&item->operation->reach, region))
+            return true;
     }
     return false;
 }

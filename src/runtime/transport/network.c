@@ -77,6 +77,14 @@ char *network_select(const char *list, struct error *error)
     return NULL;
 }
 
+/* Adds a name to a list with commas. */
+static void add_name(char **names, const char *name)
+{
+    char *longer = xasprintf("%s%s%s", *names, **names ? "," : "", name);
+    free(*names);
+    *names = longer;
+}
+
 char *network_names(const char *list)
 {
     struct ifaddrs *interfaces = NULL;
@@ -85,9 +93,7 @@ char *network_names(const char *list)
     for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
         if (!is_listed(at, list) || (*names && is_listed(at, names)))
             continue;
-        char *longer = xasprintf("%s%s%s", names, *names ? "," : "", at->ifa_name);
-        free(names);
-        names = longer;
+        add_name(&names, at->ifa_name);
     }
     freeifaddrs(interfaces);
     return names;
@@ -111,9 +117,7 @@ char *network_others(const char *list)
         if (!at->ifa_addr || at->ifa_addr->sa_family == AF_PACKET ||
             has_listed(interfaces, at->ifa_name, list))
             continue;
-        char *longer = xasprintf("%s%s%s", others, *others ? "," : "", at->ifa_name);
-        free(others);
-        others = longer;
+        add_name(&others, at->ifa_name);
     }
     freeifaddrs(interfaces);
     return others;
