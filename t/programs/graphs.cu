@@ -149,15 +149,17 @@ static cudaGraphNode_t add_append(cudaGraph_t graph, Nodes after, int *numbers, 
     return node;
 }
 
-// Holds a stream until it is opened.
+// Holds a stream until it is opened. A call that waits for the stream before that fails the test.
 struct Gate {
     std::atomic<bool> is_open{false};
 
     explicit Gate(cudaStream_t stream)
     {
         auto hold = [](void *gate) {
-            while (!static_cast<Gate *>(gate)->is_open)
-                usleep(100);
+            const auto &is_open = static_cast<Gate *>(gate)->is_open;
+            for (int naps = 0; naps < 4000 && !is_open; naps++)
+                usleep(1000);
+            EXPECT(is_open);
         };
         CUDA(cudaLaunchHostFunc(stream, hold, this));
     }
@@ -204,12 +206,13 @@ static void test_capture()
     CUDA(cudaGraphLaunch(exec, stream));
     EXPECT_EQ(value_of(out), 15);
 
-    // The copy reads its source when it runs, and a launch outlives its executable graph.
+    // The copy reads its source when it runs, and destroying the graph does not cancel a launch.
+    // NVIDIA's driver waits for that launch, so the gate must be open by then.
     Gate gate(side);
     CUDA(cudaGraphLaunch(exec, side));
-    CUDA(cudaGraphExecDestroy(exec));
     std::fill_n(in, N, 4);
     gate.is_open = true;
+    CUDA(cudaGraphExecDestroy(exec));
     EXPECT_EQ(value_of(out), 45);
     EXPECT_EQ(calls, 2);
 }
