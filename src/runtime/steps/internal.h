@@ -36,4 +36,5 @@ void watching_look(struct policy *policy, double now);
 
 /* offloading.c. `spread` is what spreading the data is expected to cost. */
 void offloading_start(struct policy *policy, int width, double spread);
+void offloading_pace(struct policy *policy);
 void offloading_oversee(struct policy *policy, double now);

@@ -10,8 +10,11 @@ static const double ESTIMATE_ERROR_MAX = 8;
  */
 static const double WORTH_WIDENING = 0.9;
 
-/* Seconds between looks at the ranks' balance. The pause doubles unless a change is in sight. */
+/* Seconds between looks at the ranks' balance. The pause doubles while they are in balance. */
 static const double BALANCE_FIRST = 0.1, BALANCE_LONGEST = 10;
+
+/* Until the pause has grown to the first, the ranks have about the second of work queued. */
+static const double BALANCE_SETTLED = 1, QUEUE_SECONDS = 0.03;
 
 /* A new forecast is made if misplaced launches take this part of so many seconds at home. */
 static const double MISPLACED_PART = 0.125, TALLY_SECONDS = 1;
@@ -131,20 +134,35 @@ static bool look_at_balance(struct policy *policy)
     return shares_balance(shares, seconds, are_settled);
 }
 
+static bool may_balance(const struct placer *placer)
+{
+    return placer->width == placer->shares.ranks && !placer->is_grouped &&
+           placer->settings->split == SPLIT_AUTO;
+}
+
 static void balance_ranks(struct policy *policy, double now)
 {
     struct placer *placer = policy->placer;
-    if (placer->width < placer->shares.ranks || placer->is_grouped || now < policy->next_balance)
+    if (!may_balance(placer) || now < policy->next_balance)
         return;
-    if (policy->balance_pause > 0 && look_at_balance(policy)) {
+    bool has_changed = policy->balance_pause > 0 && look_at_balance(policy);
+    if (has_changed) {
         log_debug("the ranks' speeds have changed");
         placer_restart(placer, placer->width);
         policy->trial.first_event = policy->history->count;
     }
     policy->balance_pause =
-        fmin(fmax(policy->balance_pause * (placer->shares.uneven ? 1 : 2), BALANCE_FIRST),
-             BALANCE_LONGEST);
+        has_changed || placer->shares.uneven
+            ? BALANCE_FIRST
+            : fmin(fmax(2 * policy->balance_pause, BALANCE_FIRST), BALANCE_LONGEST);
     policy->next_balance = now + policy->balance_pause;
+}
+
+/* Launches that are queued keep their shares, and a program may queue all of its work at once. */
+void offloading_pace(struct policy *policy)
+{
+    if (may_balance(policy->placer) && policy->balance_pause < BALANCE_SETTLED)
+        trial_shorten_queue(&policy->trial, QUEUE_SECONDS * policy->placer->width);
 }
 
 /* Whether its transfers might outweigh the gain, if the untimed kernels are far shorter. */

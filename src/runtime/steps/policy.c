@@ -239,6 +239,7 @@ void policy_tend(struct policy *policy, bool has_more, double now)
     if (policy->state == POLICY_OFFLOADING) {
         policy->history->counters.plans = policy->forecaster.dispatcher->plans;
         trial_tend(&policy->trial, has_more, now);
+        offloading_pace(policy);
         policy->next_look = trial_has_failed(&policy->trial) ? now : policy->next_look;
     }
     if (now < policy->next_look || policy->placer->settings->split == SPLIT_ALWAYS ||

@@ -213,6 +213,17 @@ void trial_tend(struct trial *trial, bool has_more, double now)
     }
 }
 
+void trial_shorten_queue(struct trial *trial, double seconds)
+{
+    struct ranks *ranks = trial->ranks;
+    uint64_t fence = 0;
+    for (size_t i = 0; i + 2 < trial->pending.count; i++)
+        if (trial->credit - trial->pending.at[i].credit > seconds)
+            fence = trial->pending.at[i].fence;
+    for (struct backoff backoff = {0}; ranks->finished.fence < fence;)
+        ranks->pause(ranks, &backoff);
+}
+
 double trial_step_seconds(const struct trial *trial, uint64_t identity)
 {
     size_t count = trial->sample_count < TRIAL_SAMPLES ? trial->sample_count : TRIAL_SAMPLES;

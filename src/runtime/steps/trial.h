@@ -79,6 +79,12 @@ void trial_credit(struct trial *trial, double seconds, double now);
  */
 void trial_tend(struct trial *trial, bool has_more, double now);
 
+/*
+ * Waits until the work that the ranks have yet to do would take at most so long at home, or lies
+ * between the last two checkpoints.
+ */
+void trial_shorten_queue(struct trial *trial, double seconds);
+
 /* When the ranks have passed a fence. */
 void trial_note_fence(struct trial *trial, double now);
 

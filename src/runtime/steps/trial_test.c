@@ -308,6 +308,29 @@ static struct outcome run_program(struct program program, struct prospect_at for
     return outcome;
 }
 
+static void a_program_that_never_waits_has_little_work_queued(void **state)
+{
+    (void)state;
+    start(false);
+    fake->observe = note_command;
+    fake->ranks.pause = await_next_fence;
+    fence_times.count = 0;
+    busy_until = now;
+    double on_ranks = HOME_STEP / 4, longest = 0;
+    for (int step = 0; step < 100; step++) {
+        assert_true(step == 0 || busy_until > now); /* the ranks never run dry */
+        see_call();
+        see_call();
+        trial_credit(trial, HOME_STEP, now);
+        busy_until += on_ranks;
+        fake->ranks.is_unfenced = true;
+        trial_tend(trial, true, now);
+        trial_shorten_queue(trial, 5 * HOME_STEP);
+        longest = fmax(longest, busy_until - now);
+    }
+    assert_true(longest == 6 * on_ranks);
+}
+
 static void a_short_run_is_not_staked_on_a_step_that_moves_much(void **state)
 {
     (void)state;
@@ -423,6 +446,7 @@ int main(void)
         cmocka_unit_test(detours_count_against_work_without_a_baseline),
         cmocka_unit_test(the_time_of_a_step_is_a_median),
         cmocka_unit_test(short_work_gets_a_fence_only_in_a_lull),
+        cmocka_unit_test(a_program_that_never_waits_has_little_work_queued),
         cmocka_unit_test(a_short_run_is_not_staked_on_a_step_that_moves_much),
         cmocka_unit_test(a_long_step_that_was_sure_to_gain_and_loses_is_given_up_at_once),
         cmocka_unit_test(a_hopeful_forecast_loses_at_most_a_twentieth),
