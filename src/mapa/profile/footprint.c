@@ -156,6 +156,7 @@ int footprint_evaluate(const struct profile *profile, const struct launch *launc
     int status = walk_box(&walk, &subject, &inspection);
     footprint->work = walk.work;
     footprint->iterations = walk.iterations;
+    footprint->steps = walk.steps;
     if (status == 0 && sink.reads && !obstruction.may_wait)
         mark_overwrites(footprint, &reads, &subject);
     touches_simplify(&(struct sink){footprint, .keeps_reads = sink.keeps_reads});

@@ -68,6 +68,7 @@ struct footprint {
      * out.
      */
     struct region heap;
+    uint64_t steps; /* of the evaluator, which measure how long it took */
 };
 
 /*

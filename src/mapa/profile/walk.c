@@ -273,6 +273,7 @@ int walk_box(struct walk *walk, const struct subject *subject, const struct insp
     evaluator_init(&walk->e, subject, inspection);
     int status = visit_scope(walk, &subject->profile->scopes.at[0],
                              (struct pass){NONE, NONE, GUARD_CHOICES}, &walk->work);
+    walk->steps = walk->e.facts.steps;
     evaluator_release(&walk->e);
     return status;
 }

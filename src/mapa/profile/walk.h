@@ -15,6 +15,7 @@ struct walk {
     /* As in struct footprint. */
     double work, iterations;
     bool is_guess;
+    uint64_t steps;
 };
 
 int walk_box(struct walk *walk, const struct subject *subject, const struct inspection *inspection);

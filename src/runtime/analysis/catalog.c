@@ -1,10 +1,10 @@
 #include "runtime/analysis/catalog.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/cpus.h"
 #include "common/map.h"
 #include "common/paths.h"
 #include "mapa/fatbin/binary.h"
@@ -57,8 +57,7 @@ struct catalog {
 
 struct catalog *catalog_create(struct analyser *analyser)
 {
-    cpu_set_t cpus;
-    size_t count = sched_getaffinity(0, sizeof cpus, &cpus) ? 0 : CPU_COUNT(&cpus) / 2;
+    size_t count = cpus_available() / 2;
     count = count < PROCESSES_LEAST  ? PROCESSES_LEAST
             : count < PROCESSES_MOST ? count
                                      : PROCESSES_MOST;

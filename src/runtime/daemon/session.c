@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/cpus.h"
 #include "common/text.h"
 #include "runtime/coherence/managed.h"
 
@@ -94,6 +95,8 @@ static void start_operations(struct session *session)
     placer_start(&session->placer, session->coherence, leader->ranks, &leader->machine,
                  leader->settings);
     session->placer.seed = leader->policy_seed;
+    session->memo.threads = cpus_available();
+    session->placer.memo = &session->memo;
     session->table = (struct table){&session->placer};
     session->dispatcher =
         (struct dispatcher){leader->ranks, &session->placer, leader->report, &session->kernels};
@@ -130,6 +133,7 @@ static void clear(struct session *session)
     struct leader *leader = session->leader;
     policy_stop_predicting(&session->policy);
     table_clear(&session->table);
+    memo_clear(&session->memo);
     coherence_clear(session->coherence);
     kernels_unload(&session->kernels);
     struct vote vote = ranks_command(leader->ranks, &(struct command){COMMAND_RESET});

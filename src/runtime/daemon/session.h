@@ -10,6 +10,7 @@ struct session {
     struct program program;
     struct coherence *coherence;
     struct kernels kernels;
+    struct memo memo;
     struct placer placer;
     struct table table;
     struct dispatcher dispatcher;

@@ -1,8 +1,8 @@
 #include "runtime/jit/modules.h"
 
-#include <sched.h>
 #include <string.h>
 
+#include "common/cpus.h"
 #include "runtime/jit/precompiler.h"
 #include "runtime/jit/tuner.h"
 
@@ -36,9 +36,7 @@ struct modules {
 struct modules *modules_create(struct device *device, struct check *check, enum tune_choice tune,
                                unsigned local_rank, unsigned local_ranks)
 {
-    cpu_set_t cpus;
-    unsigned threads =
-        sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus) / local_ranks;
+    unsigned threads = cpus_available() / local_ranks;
     threads = threads < 1 ? 1 : threads < THREADS_MAX ? threads : THREADS_MAX;
     struct modules *modules = xcalloc(1, sizeof *modules);
     *modules = (struct modules){{device},

@@ -245,7 +245,8 @@ static void describe_launch(const struct dispatcher *dispatcher, const struct op
     command->module = operation->kernel->module;
     command->head = (struct task_head){
         operation->launch,
-        {seconds, variants_reuse(operation->kernel->analysis.profile, &operation->launch)},
+        {seconds,
+         variants_reuse(placer->memo, operation->kernel->analysis.profile, &operation->launch)},
         .drains = seconds > DRAIN_SECONDS && shares_gpus(dispatcher->ranks),
         .is_even = split->is_even,
         .is_whole = operation->reason && !operation->parent};

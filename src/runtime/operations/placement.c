@@ -86,14 +86,12 @@ struct split_request placer_request(const struct placer *placer, const struct op
                 (struct advance){(uint32_t)offset, advance.size, advance.step};
     }
     return (struct split_request){
-        profile_of(operation),
-        &operation->launch,
-        coherence_directory(placer->coherence),
+        profile_of(operation), &operation->launch, coherence_directory(placer->coherence),
         coherence_is_oversubscribed(placer->coherence) ? placer->shares.ranks : placer->width,
-        placer->settings->exact_sums,
-        placer->shares.speeds,
-        .series = storage->series.count ? &storage->series : NULL,
-        .whole = operation->whole};
+        placer->settings->exact_sums, placer->shares.speeds,
+        .series = storage->series.count ? &storage->series : NULL, .whole = operation->whole,
+        /* Profiles with their pointers filled in are freed while the memo lives. */
+        .memo = operation_loads_pointers(operation) ? NULL : placer->memo};
 }
 
 static bool claims_exported(const struct demand *demand)

@@ -18,6 +18,7 @@ struct placer {
     uint64_t seed;   /* for tests: if not 0, it takes the choices that the cost model would */
 
     struct allocation *scratch; /* the latest for stages, or NULL */
+    struct memo *memo;          /* or NULL */
 
     /* It ticks whenever owners change. Placements from before `restarted` are void. */
     uint64_t clock, restarted;

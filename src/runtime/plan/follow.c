@@ -134,9 +134,15 @@ static uint64_t address_of(struct search *search, uint32_t index)
     if (index >= search->line.first && index < search->line.end)
         return address_on(search->line, index);
     struct box box = launch_slab(request->launch, search->axis, index, 1);
-    return footprint_evaluate(request->profile, request->launch, &box, &search->footprint, NULL) < 0
+    return memo_evaluate(request->memo, request->profile, request->launch, &box, &search->footprint,
+                         NULL) < 0
                ? 0
                : main_address(search);
+}
+
+static uint32_t inner_slab(uint32_t first, uint32_t last)
+{
+    return first + (uint32_t)((uint64_t)(last - first) * 5 / 8);
 }
 
 /*
@@ -147,7 +153,7 @@ static void find_line(struct search *search, uint32_t first, uint32_t last)
 {
     uint64_t address = address_of(search, first), next = address_of(search, first + 1);
     struct line line = {first, last + 1, address, (int64_t)(next - address)};
-    uint32_t inner = first + (uint32_t)((uint64_t)(last - first) * 5 / 8);
+    uint32_t inner = inner_slab(first, last);
     uint64_t end = address && next ? address_of(search, last) : 0;
     if (end && end == address_on(line, last) &&
         address_of(search, inner) == address_on(line, inner))
@@ -223,10 +229,28 @@ static void find_changes(struct search *search, struct slab low, struct slab las
     }
 }
 
+/* The slabs that are probed if the outer ones have data, and the addresses grow evenly. */
+static void prefetch_probes(const struct search *search)
+{
+    const struct split_request *request = search->request;
+    uint32_t last = request->launch->grid[search->axis] - 1;
+    if (last <= 2 * LINE_RANKS_LEAST)
+        return;
+    const uint32_t slabs[] = {0, last, 1, 2, last - 1, inner_slab(1, last - 1)};
+    struct foreseen_box boxes[COUNT_OF(slabs)];
+    for (size_t i = 0; i < COUNT_OF(slabs); i++)
+        boxes[i] =
+            (struct foreseen_box){launch_slab(request->launch, search->axis, slabs[i], 1), true};
+    memo_prefetch(request->memo, request->profile, request->launch, &search->footprint, boxes,
+                  COUNT_OF(boxes));
+}
+
 static struct split *follow_along(const struct split_request *request, const struct claim *guide,
                                   int axis)
 {
     struct search search = {request, guide, axis, {.skips_overwrites = true}};
+    if (split_is_laborious(request))
+        prefetch_probes(&search);
     struct slab low = probe_end(&search, false), high = probe_end(&search, true);
     uint32_t first = 0;
     if (low.rank >= 0 && high.rank >= 0 && low.index <= high.index) {

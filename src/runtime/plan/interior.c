@@ -20,8 +20,8 @@ struct search {
 
 static bool is_clear(struct search *search, const struct box *box)
 {
-    if (footprint_evaluate(search->request->profile, search->request->launch, box,
-                           &search->footprint, NULL) < 0)
+    if (memo_evaluate(search->request->memo, search->request->profile, search->request->launch, box,
+                      &search->footprint, NULL) < 0)
         return false;
     VEC_EACH (touch, search->footprint.touches) {
         VEC_EACH (region, search->moving->regions) {

@@ -28,9 +28,9 @@ static void evaluate_from(struct gauge *gauge, uint32_t position, uint32_t x)
     gauge->parameter.first = position;
     struct launch launch =
         stage_launch(request->profile, request->launch, gauge->parts, grid, &gauge->parameter);
-    if (footprint_evaluate(gauge->parts, &launch,
-                           &(struct box){{x, 0, 1}, {grid[0] - x, grid[1], 1}}, &gauge->footprint,
-                           NULL) < 0) {
+    if (memo_evaluate(request->memo, gauge->parts, &launch,
+                      &(struct box){{x, 0, 1}, {grid[0] - x, grid[1], 1}}, &gauge->footprint,
+                      NULL) < 0) {
         gauge->footprint.touches.count = 0;
         gauge->footprint.iterations = 0;
     }

@@ -91,6 +91,20 @@ static bool has_kind(const use_list *uses, size_t first, enum touch_kind kind)
     return first < uses->count;
 }
 
+/* Unless the whole launch has overwrites, its boxes are taken to write and to have none either. */
+static void prefetch_boxes(const struct split_request *request, const struct split *split,
+                           const struct footprint *options, bool overwrites)
+{
+    VEC(struct foreseen_box) boxes = {0};
+    VEC_EACH (box, split->boxes) {
+        struct foreseen_box foreseen = {*box, !overwrites && boxes.count >= PROOF_TRIES};
+        if (box_blocks(box))
+            VEC_PUSH(boxes, foreseen);
+    }
+    memo_prefetch(request->memo, request->profile, request->launch, options, boxes.at, boxes.count);
+    VEC_FREE(boxes);
+}
+
 /* Evaluates the footprints of the split's boxes. */
 static int add_uses(const struct split_request *request, struct split *split, struct error *error)
 {
@@ -101,19 +115,22 @@ static int add_uses(const struct split_request *request, struct split *split, st
         .heap = region_span(directory->start, directory->end - directory->start)};
     bool overwrites = request->whole && has_kind(&request->whole->uses, 0, TOUCH_OVERWRITE);
     int status = 0, writers = 0;
+    if (split_is_laborious(request))
+        prefetch_boxes(request, split, &footprint, overwrites);
     for (unsigned rank = 0; rank < split->boxes.count && status == 0; rank++) {
         size_t first = split->uses.count;
         VEC_PUSH(split->loads, 0);
         if (!box_blocks(&split->boxes.at[rank]))
             continue;
-        status = footprint_evaluate(request->profile, request->launch, &split->boxes.at[rank],
-                                    &footprint, error);
+        status = memo_evaluate(request->memo, request->profile, request->launch,
+                               &split->boxes.at[rank], &footprint, error);
         for (size_t i = 0; i < footprint.touches.count && status == 0; i++)
             add_use(request, split, &footprint.touches.at[i], rank);
         overwrites = overwrites || has_kind(&split->uses, first, TOUCH_OVERWRITE);
         writers += has_kind(&split->uses, first, TOUCH_WRITE);
         footprint.skips_overwrites = !overwrites && writers >= PROOF_TRIES;
         split->ranks++;
+        split->steps = footprint.steps;
         split->is_guess |= footprint.is_guess;
         split->work += footprint.work + 1;
         VEC_LAST(split->loads) =

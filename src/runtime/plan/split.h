@@ -1,8 +1,8 @@
 /* How one operation is divided among the ranks, and what each then uses. It does no I/O. */
 #pragma once
 
-#include "mapa/profile/footprint.h"
 #include "runtime/plan/conflict.h"
+#include "runtime/plan/memo.h"
 
 typedef VEC(struct box) box_list;
 
@@ -32,6 +32,7 @@ struct split {
     bool is_guess;        /* the data decide how long some loop is */
     VEC(double) loads;    /* by rank: its time, as a part of that of all at home */
     double share;         /* the largest of those */
+    uint64_t steps;       /* that the evaluator took for its last box */
 };
 
 struct split_request {
@@ -46,7 +47,14 @@ struct split_request {
     /* The whole launch's footprint, which is in the heap, or NULL. No other allocation is claimed.
      */
     const struct split *whole;
+    struct memo *memo; /* or NULL */
 };
+
+/* Whether a request's boxes take so long to evaluate that they are worth memo_prefetch(). */
+static inline bool split_is_laborious(const struct split_request *request)
+{
+    return request->whole && request->whole->steps >= MEMO_STEPS_FOR_THREADS;
+}
 
 /*
  * Cuts the grid into shares that follow the ranks' speeds. It picks the axis that is safe and

@@ -47,12 +47,13 @@ char *variants_describe(const struct variant *variant)
 }
 
 /* The lowest address that a block writes, or 0. */
-static uint64_t first_written(const struct profile *profile, const struct launch *launch,
-                              uint32_t block, struct footprint *footprint)
+static uint64_t first_written(struct memo *memo, const struct profile *profile,
+                              const struct launch *launch, uint32_t block,
+                              struct footprint *footprint)
 {
     struct box box = {{block, launch->grid[1] / 2, launch->grid[2] / 2}, {1, 1, 1}};
     uint64_t lowest = 0;
-    if (footprint_evaluate(profile, launch, &box, footprint, NULL) < 0)
+    if (memo_evaluate(memo, profile, launch, &box, footprint, NULL) < 0)
         return 0;
     VEC_EACH (touch, footprint->touches) {
         if (touch->kind != TOUCH_READ && (!lowest || touch->region.start < lowest))
@@ -78,12 +79,13 @@ static uint64_t widest_gap(const struct footprint *footprint, uint64_t most)
     return widest;
 }
 
-uint32_t variants_reuse(const struct profile *profile, const struct launch *launch)
+uint32_t variants_reuse(struct memo *memo, const struct profile *profile,
+                        const struct launch *launch)
 {
-    struct footprint footprint = {0};
+    struct footprint footprint = {.skips_overwrites = true};
     uint32_t blocks = launch->grid[0];
-    uint64_t before = first_written(profile, launch, blocks / 2 - (blocks > 1), &footprint);
-    uint64_t after = first_written(profile, launch, blocks / 2, &footprint);
+    uint64_t before = first_written(memo, profile, launch, blocks / 2 - (blocks > 1), &footprint);
+    uint64_t after = first_written(memo, profile, launch, blocks / 2, &footprint);
     uint64_t advance = before && after > before ? after - before : 0;
     uint64_t gap = widest_gap(&footprint, advance * (blocks / 4));
     VEC_FREE(footprint.touches);

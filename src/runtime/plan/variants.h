@@ -1,8 +1,8 @@
 /* Which variants of a kernel (mapa/ptx/vary.h) are worth timing. This does no I/O. */
 #pragma once
 
-#include "mapa/profile/footprint.h"
 #include "mapa/ptx/vary.h"
+#include "runtime/plan/memo.h"
 
 enum { VARIANTS_MAX = 6 };
 
@@ -26,4 +26,5 @@ char *variants_describe(const struct variant *variant);
  * How many blocks apart along x those are that read the same bytes, as in the planes of a stencil
  * that is launched in one dimension, or 0. Running those in turn finds the bytes in the cache.
  */
-uint32_t variants_reuse(const struct profile *profile, const struct launch *launch);
+uint32_t variants_reuse(struct memo *memo, const struct profile *profile,
+                        const struct launch *launch);

@@ -53,7 +53,7 @@ static uint32_t reuse_of(int far)
     add_access(p, 2, 0, true);
     p = reloaded(p);
     uint32_t reuse = variants_reuse(
-        p, &(struct launch){{4000, 1, 1}, {100, 1, 1}, 0, sizeof pointers, pointers});
+        NULL, p, &(struct launch){{4000, 1, 1}, {100, 1, 1}, 0, sizeof pointers, pointers});
     profile_destroy(p);
     return reuse;
 }
