@@ -7,14 +7,16 @@
 struct chunks {
     const struct device *device;
     struct {
-        bool backed;
+        bool backed, is_exported;
+        int fd; /* if it is exported */
         CUmemGenericAllocationHandle memory;
     } at[HEAP_CHUNKS];
+    unsigned kept; /* descriptors */
 };
 
 /* These do nothing where it is already so. */
 CUresult chunks_back(struct chunks *chunks, uint32_t chunk);
 void chunks_unback(struct chunks *chunks, uint32_t chunk);
 
-/* A descriptor with which another process can map a backed chunk, or -1. */
-int chunks_export(const struct chunks *chunks, uint32_t chunk);
+/* A descriptor with which another process can map a backed chunk, or -1. The caller closes it. */
+int chunks_export(struct chunks *chunks, uint32_t chunk);
