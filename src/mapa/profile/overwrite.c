@@ -149,6 +149,7 @@ void mark_overwrites(struct footprint *footprint, const struct footprint *reads,
         try_store(&search, store);
     VEC_EACH (proved, search.proved.touches)
         carve(&search, footprint, proved);
+    footprint->steps += search.e.facts.steps;
     evaluator_release(&search.e);
     VEC_FREE(search.proved.touches);
     VEC_FREE(search.pieces);

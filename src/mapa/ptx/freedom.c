@@ -55,10 +55,11 @@ static bool may_be_product(const struct ptx_function *function, const struct ptx
 {
     for (size_t i = 0; i < function->instruction_count; i++) {
         const struct ptx_instruction *source = &function->instructions[i];
+        if (!writes(source, value))
+            continue;
         bool is_number = ptx_opcode_is(source, "mov") && source->operand_count == 2 &&
                          source->operands[1].kind <= PTX_OPERAND_F64;
-        if (writes(source, value) && !is_number && !is_any(source, computing) &&
-            !is_memory_load(source))
+        if (!is_number && !is_any(source, computing) && !is_memory_load(source))
             return true;
     }
     return value->kind == PTX_OPERAND_REGISTER && !function->kernel;
