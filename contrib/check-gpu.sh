@@ -65,7 +65,7 @@ compile() {
 	done
 	[[ " ${words[*]}" == *" -"@(arch|gencode)* ]] || words+=(-arch="${ARCH:-sm_90}")
 	[ "$RHAC_DEVICE" != cpu ] || words+=(-cudart shared)
-	nvcc -O2 -I"$tests/workloads" -I"$tests/programs" -o "$programs/$name" "${words[@]}" >&2
+	nvcc -O2 -I"$tests/workloads" -I"$tests/programs" -I"$tests/../src" -o "$programs/$name" "${words[@]}" >&2
 }
 
 build() {

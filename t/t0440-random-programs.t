@@ -61,6 +61,10 @@ job ALWAYS 'random decisions, with the best pager that there is' '
 	reports ".managed | .paging == \"eager\" or .faults > 0"
 '
 
+job ALWAYS 'random decisions, with peers that poll' '
+	RHAC_TEST_POLLING=1 agrees 3 random-programs && split_share 20 80
+'
+
 # Once a process has had managed memory, the runtime takes more careful paths to its end.
 job ALWAYS 'random decisions, through host memory, without managed memory' '
 	agrees "4 --staged" random-programs --no-managed && split_share 20 80

@@ -8,6 +8,9 @@ enum { THREADS = 256, UNITS_PER_THREAD = 8, BLOCKS_MAX = 2048 };
 /* Larger copies are left to the copy engines, which take no multiprocessors from kernels. */
 enum { BATCHED_BYTES_MAX = 4 << 20, BATCH_BLOCKS_MAX = 64 };
 
+/* So is a span that has no company, unless it is over before they would have started. */
+enum { LONE_BYTES_MAX = 256 << 10 };
+
 static const char ptx[] = {
 #include "runtime/device/tools.inc"
     0};
@@ -27,6 +30,8 @@ CUresult tools_load(struct tools *tools)
     result = cuda.cuModuleGetFunction(&tools->merge, module, "rhac_merge");
     if (result == CUDA_SUCCESS)
         result = cuda.cuModuleGetFunction(&tools->copy, module, "rhac_copy");
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuModuleGetFunction(&tools->handshake, module, "rhac_handshake");
     if (result == CUDA_SUCCESS)
         result = cuda.cuModuleGetFunction(&tools->bounds, module, "rhac_bounds");
     if (result == CUDA_SUCCESS)
@@ -63,6 +68,14 @@ void tools_merge(struct tools *tools, const struct merge_task *task)
 {
     unsigned blocks = blocks_for(region_bytes(task->target) / task->style.unit, BLOCKS_MAX);
     device_note(tools->device, launch(tools, tools->merge, task, blocks, 1));
+}
+
+void tools_handshake(struct tools *tools, const struct handshake_task *task)
+{
+    device_note(tools->device,
+                cuda.cuLaunchKernel(tools->handshake, 1, 1, 1,
+                                    task->copy_count ? HANDSHAKE_THREADS : WARP, 1, 1, 0,
+                                    tools->device->stream, (void **)&task, NULL));
 }
 
 static CUresult copy_span(uint64_t length, uint64_t to, uint64_t from, enum direction direction,
@@ -118,7 +131,7 @@ void tools_flush(struct tools *tools)
     uint64_t largest = 0;
     for (const struct copy_task *task = first; task < first + tools->batched; task++)
         largest = region_bytes(task->target) > largest ? region_bytes(task->target) : largest;
-    if (tools->batched == 1 && first->target.count == 1)
+    if (tools->batched == 1 && first->target.count == 1 && largest > LONE_BYTES_MAX)
         tools_copy(tools, first->target, operand_of(first->target), first->source, WITHIN_DEVICE);
     else if (tools->batched)
         device_note(tools->device, launch(tools, tools->copy, &tools->batch,

@@ -1,11 +1,23 @@
 // The runtime's own kernels. They are built to PTX, which rhacd carries.
+#include <linux/futex.h>
+
 #include "runtime/device/tools_abi.h"
 
-template <class Visit> __device__ void each_unit(region rows, unsigned unit, Visit visit)
+// The threads that share a task, and this one's place among them.
+struct team {
+    uint64_t size, place;
+};
+
+__device__ static team whole_row()
 {
-    uint64_t units = rows.length / unit, step = (uint64_t)gridDim.x * blockDim.x;
-    for (uint64_t i = (uint64_t)blockIdx.x * blockDim.x + threadIdx.x; i < units * rows.count;
-         i += step) {
+    return {(uint64_t)gridDim.x * blockDim.x, (uint64_t)blockIdx.x * blockDim.x + threadIdx.x};
+}
+
+template <class Visit>
+__device__ void each_unit(region rows, unsigned unit, team threads, Visit visit)
+{
+    uint64_t units = rows.length / unit;
+    for (uint64_t i = threads.place; i < units * rows.count; i += threads.size) {
         uint64_t row = rows.count == 1 ? 0 : i / units;
         visit(row, (i - row * units) * unit);
     }
@@ -94,7 +106,7 @@ struct wide_unit {
 
 __device__ static void merge_wide_stores(const merge_task &task)
 {
-    each_unit(task.target, sizeof(wide_unit), [&](uint64_t row, uint64_t offset) {
+    each_unit(task.target, sizeof(wide_unit), whole_row(), [&](uint64_t row, uint64_t offset) {
         auto at = [&](operand rows) {
             return (wide_unit *)(rows.start + row * rows.stride + offset);
         };
@@ -110,7 +122,7 @@ __device__ static void merge_wide_stores(const merge_task &task)
 template <class T> __device__ void merge(const merge_task &task)
 {
     unsigned op = task.style.op;
-    each_unit(task.target, sizeof(T), [&](uint64_t row, uint64_t offset) {
+    each_unit(task.target, sizeof(T), whole_row(), [&](uint64_t row, uint64_t offset) {
         auto value = [&](operand rows) {
             return rows.start ? *(const T *)(rows.start + row * rows.stride + offset)
                               : identity<T>(op);
@@ -141,26 +153,72 @@ extern "C" __global__ void rhac_merge(const __grid_constant__ merge_task task)
         merge_wide_stores(task);
 }
 
-template <class T> __device__ void copy_rows(const copy_task &task)
+template <class T> __device__ void copy_units(const copy_task &task, team threads)
 {
-    each_unit(task.target, sizeof(T), [&](uint64_t row, uint64_t offset) {
+    each_unit(task.target, sizeof(T), threads, [&](uint64_t row, uint64_t offset) {
         *(T *)(task.target.start + row * task.target.stride + offset) =
             *(const T *)(task.source.start + row * task.source.stride + offset);
     });
 }
 
+__device__ static void copy_rows(const copy_task &task, team threads)
+{
+    unsigned unit = copy_task_unit(&task);
+    if (unit == sizeof(uint4))
+        copy_units<uint4>(task, threads);
+    else if (unit == sizeof(uint64_t))
+        copy_units<uint64_t>(task, threads);
+    else if (unit == sizeof(uint32_t))
+        copy_units<uint32_t>(task, threads);
+    else
+        copy_units<uint8_t>(task, threads);
+}
+
 // The grid has a row of blocks for each task.
 extern "C" __global__ void rhac_copy(const __grid_constant__ copy_batch batch)
 {
-    const copy_task &task = batch.tasks[blockIdx.y];
-    uint64_t alignment = task.target.start | task.target.length | task.target.stride |
-                         task.source.start | task.source.stride;
-    if (alignment % sizeof(uint4) == 0)
-        copy_rows<uint4>(task);
-    else if (alignment % sizeof(uint32_t) == 0)
-        copy_rows<uint32_t>(task);
-    else
-        copy_rows<uint8_t>(task);
+    copy_rows(batch.tasks[blockIdx.y], whole_row());
+}
+
+__device__ static bool has_died(uint64_t life)
+{
+    return *(const volatile uint32_t *)life & FUTEX_OWNER_DIED;
+}
+
+// Under MPS a kernel outlives its process, and one that polled for ever would hang the GPU.
+__device__ static void poll(counter_wait wait, uint64_t own_life)
+{
+    enum { EAGER_POLLS = 256, NAP_NANOSECONDS = 1000 };
+    for (uint64_t polls = 1; *(const volatile uint64_t *)wait.counter < wait.value; polls++) {
+        if (polls % EAGER_POLLS == 0 && (has_died(wait.life) || has_died(own_life)))
+            break;
+        if (polls > EAGER_POLLS)
+            __nanosleep(NAP_NANOSECONDS);
+    }
+    __threadfence_system();
+}
+
+__device__ static void meet(const meeting &meeting, uint64_t own_life)
+{
+    if (threadIdx.x == 0 && meeting.counter) {
+        __threadfence_system();
+        *(volatile uint64_t *)meeting.counter = meeting.value;
+    }
+    __syncwarp();
+    if (threadIdx.x < meeting.wait_count)
+        poll(meeting.waits[threadIdx.x], own_life);
+}
+
+extern "C" __global__ void __launch_bounds__(HANDSHAKE_THREADS)
+    rhac_handshake(const __grid_constant__ handshake_task task)
+{
+    meet(task.before, task.life);
+    __syncthreads();
+    unsigned share = task.copy_count ? handshake_threads_per_copy(task.copy_count) : blockDim.x;
+    if (threadIdx.x / share < task.copy_count)
+        copy_rows(task.copies[threadIdx.x / share], {share, threadIdx.x % share});
+    __syncthreads();
+    meet(task.after, task.life);
 }
 
 __device__ static uint64_t biased_value(uint64_t address, unsigned unit, bool is_signed)

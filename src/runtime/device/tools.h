@@ -13,7 +13,7 @@
 struct tools {
     struct device *device;
     CUmodule module;
-    CUfunction merge, copy, bounds, bins;
+    CUfunction merge, copy, handshake, bounds, bins;
     struct scratch result;
     struct copy_batch batch;
     unsigned batched;
@@ -37,6 +37,9 @@ void tools_flush(struct tools *tools);
 void tools_fill(struct tools *tools, struct region target, uint32_t value, unsigned unit);
 
 void tools_merge(struct tools *tools, const struct merge_task *task);
+
+/* See handshake.h. The tools must be loaded. */
+void tools_handshake(struct tools *tools, const struct handshake_task *task);
 
 /* Fills a histogram in device memory. The tools must be loaded. A failure is only returned. */
 CUresult tools_scan(struct tools *tools, const struct scan_task *task);

@@ -3,6 +3,12 @@
 
 #include "common/region.h"
 
+#ifdef __CUDACC__
+#define ON_BOTH_SIDES __host__ __device__
+#else
+#define ON_BOTH_SIDES
+#endif
+
 /* Rows of the same length and count as the target's. A start of 0 stands for the identity. */
 struct operand {
     uint64_t start, stride;
@@ -24,9 +30,49 @@ struct copy_task {
     struct operand source;
 };
 
+/* How many bytes a thread can copy at once: 16, 8, 4 or 1. */
+static inline ON_BOTH_SIDES unsigned copy_task_unit(const struct copy_task *task)
+{
+    uint64_t bits = task->target.start | task->target.length | task->target.stride |
+                    task->source.start | task->source.stride;
+    return bits % 16 == 0 ? 16 : bits % 8 == 0 ? 8 : bits % 4 == 0 ? 4 : 1;
+}
+
 struct copy_batch {
     struct copy_task tasks[COPY_TASKS_MAX];
 };
+
+enum { MEETING_WAITS_MAX = 16, HANDSHAKE_COPIES_MAX = 16, HANDSHAKE_THREADS = 512, WARP = 32 };
+
+/*
+ * Until a counter in host memory has reached the value. `life` is the address of the word of a
+ * robust futex, in which Linux marks the death of the process that was to set the counter.
+ */
+struct counter_wait {
+    uint64_t counter, value, life;
+};
+
+/* Sets a counter, unless its address is 0, and then waits for others. */
+struct meeting {
+    uint64_t counter, value;
+    uint64_t wait_count;
+    struct counter_wait waits[MEETING_WAITS_MAX];
+};
+
+/* For one block, which does the parts in this order. Its own process's death ends any wait too. */
+struct handshake_task {
+    uint64_t life;
+    struct meeting before;
+    uint64_t copy_count;
+    struct copy_task copies[HANDSHAKE_COPIES_MAX];
+    struct meeting after;
+};
+
+/* Each copy has whole warps. */
+static inline ON_BOTH_SIDES unsigned handshake_threads_per_copy(unsigned copies)
+{
+    return HANDSHAKE_THREADS / WARP / copies * WARP;
+}
 
 enum { SCAN_BIN_BITS = 10, SCAN_BINS = 1 << SCAN_BIN_BITS };
 

@@ -14,6 +14,7 @@ struct executor {
     struct rank self;
     struct transport *transport;
     struct tools tools;
+    struct handshake handshake;
     struct endpoint endpoint;
     struct staging staging;
     struct check *check;
@@ -74,7 +75,9 @@ struct executor *executor_create(struct device *device, const struct settings *s
     executor->settings = settings;
     executor->transport = device->transport;
     executor->tools.device = executor->fences.device = device;
-    executor->endpoint = (struct endpoint){&executor->tools, &executor->ranks.host};
+    executor->handshake.tools = &executor->tools;
+    executor->endpoint =
+        (struct endpoint){&executor->tools, &executor->ranks.host, &executor->handshake};
     executor->check = settings->check ? check_create(device) : NULL;
     executor->output = (struct output){device, -1};
     executor->chunks = xcalloc(1, sizeof *executor->chunks);
@@ -95,7 +98,7 @@ struct executor *executor_create(struct device *device, const struct settings *s
 /* The CPU device compiles slowly, and copies small pieces as fast one by one. */
 static void load_tools_early(struct executor *executor)
 {
-    if (may_split(executor) && !executor->self.device->is_cpu)
+    if (may_split(executor) && (!executor->self.device->is_cpu || executor->handshake.polls))
         tools_load(&executor->tools);
 }
 
@@ -138,6 +141,7 @@ void executor_join(struct executor *executor, struct rank_info *infos)
     executor->ranks.infos = executor->infos = infos;
     transport->tend = tend;
     transport->context = executor;
+    executor->handshake.polls = handshake_may_poll(infos, transport->ranks, transport->rank);
     load_tools_early(executor);
     peers_meet(executor->self.peers, infos, &executor->tools);
     find_direct_ranks(executor, transport->rank - local_rank);

@@ -225,6 +225,7 @@ static void run_staged(struct rank *self, const struct task *task, uint64_t offs
     if (route_is_shared(&task->staged))
         modules_await_loads(self->modules);
     self->endpoint->staged = self->staging->bytes ? self->staging->bytes + offset : NULL;
+    self->endpoint->staged_on_device = self->staging->on_device + offset;
     exchange_begin(self->exchange, &task->staged);
     endpoint_move_within(self->endpoint, &task->staged);
     exchange_end(self->exchange);

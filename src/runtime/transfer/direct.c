@@ -1,7 +1,5 @@
 #include "runtime/transfer/direct.h"
 
-enum { BATCH_MAX = 128 };
-
 static const double TEND_INTERVAL = 2e-3;
 static const uint64_t EVERY_ROUTE = (uint64_t)1 << 62;
 
@@ -13,42 +11,36 @@ struct direct {
     unsigned rank;
     uint64_t sequence;     /* counts routes, alike on all ranks */
     VEC(unsigned) readers; /* of the last route, who may not have finished */
-    CUstreamBatchMemOpParams batch[BATCH_MAX];
-    unsigned batched;
     bool unfinished;
     double tended;
 };
 
 static void flush(struct direct *direct)
 {
-    if (direct->batched && direct->device->fault == CUDA_SUCCESS)
-        device_note(direct->device, cuda.cuStreamBatchMemOp(direct->device->stream, direct->batched,
-                                                            direct->batch, 0));
-    direct->unfinished |= direct->batched != 0;
-    direct->batched = 0;
-}
-
-static void add(struct direct *direct, CUstreamBatchMemOpParams operation)
-{
-    direct->batch[direct->batched++] = operation;
-    if (direct->batched == BATCH_MAX)
-        flush(direct);
+    direct->unfinished |= handshake_flush(direct->endpoint->handshake);
 }
 
 static void announce(struct direct *direct, size_t field)
 {
-    add(direct, (CUstreamBatchMemOpParams){
-                    .writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_64,
-                                   peers_progress(direct->peers, direct->rank) + field,
-                                   .value64 = direct->sequence}});
+    handshake_signal(direct->endpoint->handshake,
+                     peers_progress(direct->peers, direct->rank) + field, direct->sequence);
 }
 
 static void await(struct direct *direct, unsigned rank, size_t field, uint64_t sequence)
 {
-    add(direct, (CUstreamBatchMemOpParams){
-                    .waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64,
-                                  peers_progress(direct->peers, rank) + field, .value64 = sequence,
-                                  .flags = CU_STREAM_WAIT_VALUE_GEQ}});
+    const size_t life = offsetof(struct progress, life);
+    CUdeviceptr progress = peers_progress(direct->peers, rank);
+    struct handshake *handshake = direct->endpoint->handshake;
+    handshake->task.life = peers_progress(direct->peers, direct->rank) + life;
+    handshake_await(handshake, (struct counter_wait){progress + field, sequence, progress + life});
+}
+
+/* If so, nothing else goes to the stream between this path's stages, and they can share a launch.
+ */
+static bool is_all_direct(const struct route *route)
+{
+    return !route->packed.count && !route->zeroed.count && !route->loaded.count &&
+           !route->stored.count;
 }
 
 /* Says that this rank's earlier work is done, and waits for those who read its earlier routes. */
@@ -61,8 +53,7 @@ static void begin(struct path *path, const struct route *route)
     VEC_EACH (reader, direct->readers)
         await(direct, *reader, offsetof(struct progress, done), direct->sequence - 1);
     direct->readers.count = 0;
-    /* One batch is cheaper than two, if nothing comes between this and the pulls. */
-    if (!route->pulled.count || route->sends.count || route->receives.count)
+    if (!is_all_direct(route))
         flush(direct);
 }
 
@@ -70,6 +61,21 @@ static struct operand source_of(struct direct *direct, const struct fragment *fr
 {
     return (struct operand){fragment->region.start + peers_shift(direct->peers, fragment->peer),
                             fragment->region.stride};
+}
+
+/* Returns false if the copies need a launch of their own. */
+static bool copy_in_handshake(struct direct *direct, const fragment_list *fragments)
+{
+    struct copy_task copies[HANDSHAKE_COPIES_MAX];
+    if (fragments->count > COUNT_OF(copies))
+        return false;
+    for (size_t i = 0; i < fragments->count; i++) {
+        const struct fragment *fragment = &fragments->at[i];
+        if (fragment->merged || fragment->place != PLACE_DEVICE)
+            return false;
+        copies[i] = (struct copy_task){fragment->region, source_of(direct, fragment)};
+    }
+    return handshake_copy(direct->endpoint->handshake, copies, fragments->count);
 }
 
 /* Each rank starts with the one after it, so that they do not all read one at once. */
@@ -106,13 +112,13 @@ static void pull(struct path *path, const struct route *route)
         if (partner->source)
             await(direct, partner->rank, offsetof(struct progress, ready), direct->sequence);
     }
-    flush(direct);
-    if (route->pulled.at->merged)
-        merge_all(direct, &route->pulled);
-    else
-        copy_all(direct, &route->pulled);
+    if (!copy_in_handshake(direct, &route->pulled)) {
+        flush(direct);
+        (route->pulled.at->merged ? merge_all : copy_all)(direct, &route->pulled);
+    }
     announce(direct, offsetof(struct progress, done));
-    flush(direct);
+    if (!is_all_direct(route))
+        flush(direct);
 }
 
 static void receive(struct path *path, const struct route *route)

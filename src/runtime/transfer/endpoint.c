@@ -91,11 +91,37 @@ void endpoint_unpack(struct endpoint *endpoint, const struct fragment *fragment,
         copy_on_host(rows, host_rows(endpoint, fragment), from);
 }
 
-void endpoint_move_within(struct endpoint *endpoint, const struct route *route)
+/* The program waits for a small download, and a kernel starts sooner than a copy engine. */
+static bool download_by_kernel(struct endpoint *endpoint, const fragment_list *fragments)
 {
-    VEC_EACH (fragment, route->stored)
+    struct copy_task copies[HANDSHAKE_COPIES_MAX];
+    if (fragments->count > COUNT_OF(copies))
+        return false;
+    for (size_t i = 0; i < fragments->count; i++) {
+        const struct fragment *fragment = &fragments->at[i];
+        if (fragment->place != PLACE_STAGING)
+            return false;
+        copies[i] = (struct copy_task){{endpoint->staged_on_device + fragment->other.start,
+                                        fragment->region.length, fragment->other.stride,
+                                        fragment->region.count},
+                                       operand_of(fragment->region)};
+    }
+    return handshake_copy(endpoint->handshake, copies, fragments->count) &&
+           handshake_flush(endpoint->handshake);
+}
+
+static void store(struct endpoint *endpoint, const fragment_list *fragments)
+{
+    if (download_by_kernel(endpoint, fragments))
+        return;
+    VEC_EACH (fragment, *fragments)
         tools_copy(endpoint->tools, fragment->region, host_rows(endpoint, fragment),
                    operand_of(fragment->region), TO_HOST);
+}
+
+void endpoint_move_within(struct endpoint *endpoint, const struct route *route)
+{
+    store(endpoint, &route->stored);
     VEC_EACH (fragment, route->loaded)
         tools_copy(endpoint->tools, fragment->region, operand_of(fragment->region),
                    host_rows(endpoint, fragment), FROM_HOST);

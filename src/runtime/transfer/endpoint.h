@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "runtime/device/tools.h"
+#include "runtime/device/handshake.h"
 #include "runtime/transfer/route.h"
 
 /* On rank 0: says where the host keeps the bytes of a region, with the same stride. */
@@ -14,7 +14,9 @@ struct host_locator {
 struct endpoint {
     struct tools *tools;
     const struct host_locator *host;
-    char *staged; /* the bytes of the upload or download under way */
+    struct handshake *handshake;
+    char *staged;                 /* the bytes of the upload or download under way, */
+    CUdeviceptr staged_on_device; /* and their address for kernels */
     struct scratch twins;
 };
 

@@ -254,6 +254,8 @@ static void drop(struct peers *peers, unsigned rank)
     struct link *link = peers->by_rank[rank];
     settle(peers, link, false);
     if (link->progress) {
+        if (rank == peers->rank)
+            pthread_mutex_unlock(&link->progress->life);
         cuda.cuMemHostUnregister(link->progress);
         munmap(link->progress, getpagesize());
     }
@@ -314,11 +316,23 @@ static bool meet(struct peers *peers, unsigned rank, const struct rank_info *inf
     return both(peers, rank, passes_trial(peers, rank, infos, tools) && able);
 }
 
+static bool begin_life(struct progress *progress)
+{
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    bool has_begun =
+        pthread_mutex_init(&progress->life, &kind) == 0 && pthread_mutex_lock(&progress->life) == 0;
+    pthread_mutexattr_destroy(&kind);
+    return has_begun;
+}
+
 /* Returns a descriptor of this rank's progress, or -1 if it can be nobody's peer. */
 static int prepare_trial(struct peers *peers, struct link *own)
 {
     int fd = channel_memory(getpagesize());
-    if (fd < 0 || !map_progress(own, fd))
+    if (fd < 0 || !map_progress(own, fd) || !begin_life(own->progress))
         goto unable;
     CUstreamBatchMemOpParams wait = {.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64,
                                                    own->progress_on_device,

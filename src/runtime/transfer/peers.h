@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "runtime/device/chunks.h"
@@ -14,6 +15,8 @@
 /* How far a rank's stream has come. It is in host memory that its peers share. */
 struct progress {
     _Atomic uint64_t ready, done;
+    /* A robust mutex that the rank holds for good. It begins with its futex: see counter_wait. */
+    pthread_mutex_t life;
 };
 
 struct peers;

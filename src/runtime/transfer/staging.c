@@ -22,9 +22,15 @@ CUresult staging_map(struct staging *staging, int fd)
     return staging_pin(staging);
 }
 
-CUresult staging_pin(const struct staging *staging)
+CUresult staging_pin(struct staging *staging)
 {
-    return staging->bytes ? cuda.cuMemHostRegister(staging->bytes, STAGING_BYTES, 0) : CUDA_SUCCESS;
+    if (!staging->bytes)
+        return CUDA_SUCCESS;
+    CUresult result =
+        cuda.cuMemHostRegister(staging->bytes, STAGING_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP);
+    return result == CUDA_SUCCESS
+               ? cuda.cuMemHostGetDevicePointer(&staging->on_device, staging->bytes, 0)
+               : result;
 }
 
 void staging_unpin(const struct staging *staging)

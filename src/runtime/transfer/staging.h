@@ -11,6 +11,7 @@
 struct staging {
     char *bytes; /* STAGING_BYTES of them */
     int fd;
+    CUdeviceptr on_device; /* while they are pinned */
 };
 
 /* The first is for rank 0. The second takes over a descriptor of rank 0's. */
@@ -18,5 +19,5 @@ CUresult staging_create(struct staging *staging);
 CUresult staging_map(struct staging *staging, int fd);
 
 /* Pinning belongs to the device's context. These do nothing where there is no staging memory. */
-CUresult staging_pin(const struct staging *staging);
+CUresult staging_pin(struct staging *staging);
 void staging_unpin(const struct staging *staging);
