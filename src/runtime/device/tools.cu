@@ -253,22 +253,46 @@ __device__ static void widen(bin &wide, bin by)
         atomicMax((unsigned long long *)&wide.high, by.high);
 }
 
+__device__ static bin with_value(bin narrow, uint64_t value)
+{
+    return {max(narrow.not_low, ~value), max(narrow.high, value)};
+}
+
+// All threads of a warp call this. They mostly have one bin, for which a single atomic then does.
+__device__ static void widen_together(bin &wide, bin by)
+{
+    const unsigned all = ~0u;
+    if (!__all_sync(all, __shfl_sync(all, (uint64_t)&wide, 0) == (uint64_t)&wide)) {
+        widen(wide, by);
+        return;
+    }
+    for (int distance = WARP / 2; distance; distance /= 2)
+        by = {max(by.not_low, __shfl_xor_sync(all, by.not_low, distance)),
+              max(by.high, __shfl_xor_sync(all, by.high, distance))};
+    if (threadIdx.x % WARP == 0)
+        widen(wide, by);
+}
+
 extern "C" __global__ void rhac_bounds(scan_task task)
 {
     bin own = {0, 0};
-    each_value(task, [&](uint64_t value) {
-        own = {max(own.not_low, ~value), max(own.high, value)};
-    });
-    widen(((histogram *)task.histogram)->all, own);
+    each_value(task, [&](uint64_t value) { own = with_value(own, value); });
+    widen_together(((histogram *)task.histogram)->all, own);
 }
 
 // A value beyond the bounds was written meanwhile, by the program at home.
 extern "C" __global__ void rhac_bins(scan_task task)
 {
     histogram *found = (histogram *)task.histogram;
-    uint64_t low = ~found->all.not_low;
+    uint64_t low = ~found->all.not_low, current = 0;
     int shift = max(64 - __clzll(found->all.high - low) - SCAN_BIN_BITS, 0);
+    bin own = {0, 0}; // the latest values, which are all in the current bin
     each_value(task, [&](uint64_t value) {
-        widen(found->bins[min((value - low) >> shift, (uint64_t)SCAN_BINS - 1)], {~value, value});
+        uint64_t number = min((value - low) >> shift, (uint64_t)SCAN_BINS - 1);
+        if (number != current)
+            widen(found->bins[current], own);
+        own = with_value(number == current ? own : bin{0, 0}, value);
+        current = number;
     });
+    widen_together(found->bins[current], own);
 }
