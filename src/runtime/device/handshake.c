@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* A thread waits for each unit before it loads the next. With more, further blocks pay. */
-enum { UNITS_PER_THREAD_MOST = 16 };
+enum { UNITS_PER_THREAD_MOST = 8 };
 
 /* On the CPU device polling takes the other ranks' cores, so only tests ask for it. */
 bool handshake_may_poll(const struct rank_info *infos, unsigned ranks, unsigned rank)
@@ -19,49 +19,54 @@ bool handshake_may_poll(const struct rank_info *infos, unsigned ranks, unsigned 
     return sharers == 1 || (own->concurrent && sharers < own->processors);
 }
 
-static bool is_by_kernel(const struct handshake *handshake)
-{
-    return handshake->polls && handshake->tools->module;
-}
-
 static bool is_empty(const struct meeting *meeting)
 {
     return !meeting->counter && !meeting->wait_count;
 }
 
-bool handshake_flush(struct handshake *handshake)
+/* Returns how many operations it has listed. */
+static unsigned list_operations(const struct meeting *meeting, CUstreamBatchMemOpParams *operations)
 {
-    struct device *device = handshake->tools->device;
-    struct handshake_task *task = &handshake->task;
-    bool has_task = !is_empty(&task->before) || task->copy_count;
-    bool has_operations = handshake->operation_count;
-    if (has_task && device->fault == CUDA_SUCCESS)
-        tools_handshake(handshake->tools, task);
-    if (has_operations && device->fault == CUDA_SUCCESS)
-        device_note(device, cuda.cuStreamBatchMemOp(device->stream, handshake->operation_count,
-                                                    handshake->operations, 0));
-    task->before.counter = task->after.counter = 0;
-    task->before.wait_count = task->after.wait_count = task->copy_count = 0;
-    handshake->operation_count = 0;
-    return has_task || has_operations;
+    unsigned count = 0;
+    if (meeting->counter)
+        operations[count++] =
+            (CUstreamBatchMemOpParams){.writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_64,
+                                                      meeting->counter, .value64 = meeting->value}};
+    for (const struct counter_wait *wait = meeting->waits;
+         wait < meeting->waits + meeting->wait_count; wait++)
+        operations[count++] = (CUstreamBatchMemOpParams){
+            .waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64, wait->counter, .value64 = wait->value,
+                          .flags = CU_STREAM_WAIT_VALUE_GEQ}};
+    return count;
 }
 
-static void add_operation(struct handshake *handshake, CUstreamBatchMemOpParams operation)
+static void submit(struct tools *tools, const struct handshake_task *task)
 {
-    if (handshake->operation_count == HANDSHAKE_OPERATIONS_MAX)
-        handshake_flush(handshake);
-    handshake->operations[handshake->operation_count++] = operation;
+    if (task->copy_count) {
+        tools_handshake(tools, task);
+        return;
+    }
+    CUstreamBatchMemOpParams operations[2 * (1 + MEETING_WAITS_MAX)];
+    unsigned count = list_operations(&task->before, operations);
+    count += list_operations(&task->after, operations + count);
+    device_note(tools->device,
+                cuda.cuStreamBatchMemOp(tools->device->stream, count, operations, 0));
+}
+
+bool handshake_flush(struct handshake *handshake)
+{
+    struct handshake_task *task = &handshake->task;
+    bool has_steps = !is_empty(&task->before) || task->copy_count;
+    if (has_steps && handshake->tools->device->fault == CUDA_SUCCESS)
+        submit(handshake->tools, task);
+    task->before.counter = task->after.counter = 0;
+    task->before.wait_count = task->after.wait_count = task->copy_count = 0;
+    return has_steps;
 }
 
 void handshake_signal(struct handshake *handshake, CUdeviceptr counter, uint64_t value)
 {
     struct handshake_task *task = &handshake->task;
-    if (!is_by_kernel(handshake)) {
-        add_operation(handshake,
-                      (CUstreamBatchMemOpParams){.writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_64,
-                                                                counter, .value64 = value}});
-        return;
-    }
     if (!is_empty(&task->after))
         handshake_flush(handshake);
     struct meeting *meeting =
@@ -73,13 +78,6 @@ void handshake_signal(struct handshake *handshake, CUdeviceptr counter, uint64_t
 void handshake_await(struct handshake *handshake, struct counter_wait wait)
 {
     struct handshake_task *task = &handshake->task;
-    if (!is_by_kernel(handshake)) {
-        add_operation(handshake,
-                      (CUstreamBatchMemOpParams){.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64,
-                                                               wait.counter, .value64 = wait.value,
-                                                               .flags = CU_STREAM_WAIT_VALUE_GEQ}});
-        return;
-    }
     struct meeting *meeting =
         is_empty(&task->after) && !task->copy_count ? &task->before : &task->after;
     if (meeting->wait_count == MEETING_WAITS_MAX) {
@@ -92,7 +90,7 @@ void handshake_await(struct handshake *handshake, struct counter_wait wait)
 bool handshake_copy(struct handshake *handshake, const struct copy_task *copies, size_t count)
 {
     struct handshake_task *task = &handshake->task;
-    if (!is_by_kernel(handshake) || !count || count > HANDSHAKE_COPIES_MAX)
+    if (!handshake->polls || !handshake->tools->module || !count || count > HANDSHAKE_COPIES_MAX)
         return false;
     uint64_t units_most = (uint64_t)handshake_threads_per_copy(count) * UNITS_PER_THREAD_MOST;
     for (const struct copy_task *copy = copies; copy < copies + count; copy++)

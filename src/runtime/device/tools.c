@@ -73,8 +73,7 @@ void tools_merge(struct tools *tools, const struct merge_task *task)
 void tools_handshake(struct tools *tools, const struct handshake_task *task)
 {
     device_note(tools->device,
-                cuda.cuLaunchKernel(tools->handshake, 1, 1, 1,
-                                    task->copy_count ? HANDSHAKE_THREADS : WARP, 1, 1, 0,
+                cuda.cuLaunchKernel(tools->handshake, 1, 1, 1, HANDSHAKE_THREADS, 1, 1, 0,
                                     tools->device->stream, (void **)&task, NULL));
 }
 

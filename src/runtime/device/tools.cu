@@ -185,25 +185,31 @@ __device__ static bool has_died(uint64_t life)
     return *(const volatile uint32_t *)life & FUTEX_OWNER_DIED;
 }
 
+__device__ static uint64_t load_acquire(uint64_t address)
+{
+    uint64_t value;
+    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+    return value;
+}
+
 // Under MPS a kernel outlives its process, and one that polled for ever would hang the GPU.
 __device__ static void poll(counter_wait wait, uint64_t own_life)
 {
     enum { EAGER_POLLS = 256, NAP_NANOSECONDS = 1000 };
-    for (uint64_t polls = 1; *(const volatile uint64_t *)wait.counter < wait.value; polls++) {
+    for (uint64_t polls = 1; load_acquire(wait.counter) < wait.value; polls++) {
         if (polls % EAGER_POLLS == 0 && (has_died(wait.life) || has_died(own_life)))
             break;
         if (polls > EAGER_POLLS)
             __nanosleep(NAP_NANOSECONDS);
     }
-    __threadfence_system();
 }
 
+// A counter says that earlier kernels have ended, or that this one's loads have. Neither needs a
+// fence, which would take long on a busy GPU.
 __device__ static void meet(const meeting &meeting, uint64_t own_life)
 {
-    if (threadIdx.x == 0 && meeting.counter) {
-        __threadfence_system();
+    if (threadIdx.x == 0 && meeting.counter)
         *(volatile uint64_t *)meeting.counter = meeting.value;
-    }
     __syncwarp();
     if (threadIdx.x < meeting.wait_count)
         poll(meeting.waits[threadIdx.x], own_life);
