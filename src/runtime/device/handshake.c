@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* A thread waits for each unit before it loads the next. With more, further blocks pay. */
-enum { UNITS_PER_THREAD_MOST = 8 };
+/* With more, a launch with further blocks is faster. */
+enum { UNITS_PER_THREAD_MOST = 16 };
 
 /* On the CPU device polling takes the other ranks' cores, so only tests ask for it. */
 bool handshake_may_poll(const struct rank_info *infos, unsigned ranks, unsigned rank)

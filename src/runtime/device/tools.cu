@@ -153,12 +153,26 @@ extern "C" __global__ void rhac_merge(const __grid_constant__ merge_task task)
         merge_wide_stores(task);
 }
 
+// A thread has several loads under way at once. A task has under 2^32 bytes.
 template <class T> __device__ void copy_units(const copy_task &task, team threads)
 {
-    each_unit(task.target, sizeof(T), threads, [&](uint64_t row, uint64_t offset) {
-        *(T *)(task.target.start + row * task.target.stride + offset) =
-            *(const T *)(task.source.start + row * task.source.stride + offset);
-    });
+    enum { LOADS = 4 };
+    uint32_t width = task.target.length / sizeof(T), all = width * task.target.count;
+    for (uint32_t first = threads.place; first < all; first += LOADS * threads.size) {
+        T values[LOADS], *targets[LOADS];
+#pragma unroll
+        for (uint32_t k = 0; k < LOADS; k++) {
+            uint32_t i = first + k * threads.size, row = task.target.count == 1 ? 0 : i / width;
+            uint64_t offset = (i - row * width) * sizeof(T);
+            targets[k] = (T *)(task.target.start + row * task.target.stride + offset);
+            if (i < all)
+                values[k] = *(const T *)(task.source.start + row * task.source.stride + offset);
+        }
+#pragma unroll
+        for (uint32_t k = 0; k < LOADS; k++)
+            if (first + k * threads.size < all)
+                *targets[k] = values[k];
+    }
 }
 
 __device__ static void copy_rows(const copy_task &task, team threads)

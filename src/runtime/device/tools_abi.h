@@ -14,7 +14,8 @@ struct operand {
     uint64_t start, stride;
 };
 
-enum { MERGE_SOURCES_MAX = 15, COPY_TASKS_MAX = 32 };
+/* A batch of copies nearly fills the 4 KiB of a launch's parameters. */
+enum { MERGE_SOURCES_MAX = 15, COPY_TASKS_MAX = 84 };
 
 /* Applies to the target what changed from `base` to each source. With none, it becomes the base. */
 struct merge_task {

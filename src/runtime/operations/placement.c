@@ -91,7 +91,8 @@ struct split_request placer_request(const struct placer *placer, const struct op
         placer->settings->exact_sums, placer->shares.speeds,
         .series = storage->series.count ? &storage->series : NULL, .whole = operation->whole,
         /* Profiles with their pointers filled in are freed while the memo lives. */
-        .memo = operation_loads_pointers(operation) ? NULL : placer->memo};
+        .memo = operation_loads_pointers(operation) ? NULL : placer->memo,
+        .rounds_borders = placer->is_rounded};
 }
 
 static bool claims_exported(const struct demand *demand)

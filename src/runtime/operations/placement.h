@@ -15,6 +15,7 @@ struct placer {
     unsigned width;  /* so many of the ranks get work */
     bool is_greedy;  /* each launch takes what is fastest for itself, even against the owners */
     bool is_grouped; /* the owners give whole launches to each rank; see steps/groups.h */
+    bool is_rounded; /* see split_request's `rounds_borders` */
     uint64_t seed;   /* for tests: if not 0, it takes the choices that the cost model would */
 
     struct allocation *scratch; /* the latest for stages, or NULL */

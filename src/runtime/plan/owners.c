@@ -125,6 +125,23 @@ bool owners_see_two_arrays(const struct claim *claim, uint64_t pointer)
     return has_before && has_after;
 }
 
+double owners_bytes_out_of_order(const struct claim *claim)
+{
+    use_list uses = claim->writes ? main_uses(claim) : (use_list){0}, runs = {0};
+    double bytes = 0;
+    VEC_EACH (use, uses)
+        bytes += (double)region_bytes(use->region);
+    /* Each further array of the arena starts with the first rank again. */
+    bool is_ordered = join_runs(&uses, &runs);
+    size_t rises = 0;
+    for (size_t i = 1; i < runs.count; i++)
+        rises += runs.at[i].rank > runs.at[i - 1].rank;
+    is_ordered &= 2 * rises + 1 >= runs.count;
+    VEC_FREE(uses);
+    VEC_FREE(runs);
+    return is_ordered ? 0 : bytes;
+}
+
 static bool has_run_for_each(const struct layout *owners, unsigned ranks)
 {
     if (!owners || owners->bands.count != ranks || owners->pieces.count != ranks)

@@ -22,6 +22,9 @@ struct layout *owners_of_claim(const struct claim *claim);
 /* Whether the claim has two separate parts, of which the second begins at `pointer`. */
 bool owners_see_two_arrays(const struct claim *claim, uint64_t pointer);
 
+/* What the claim writes, or 0 if the ranks write a run each of every array, in their order. */
+double owners_bytes_out_of_order(const struct claim *claim);
+
 /*
  * New owners for an allocation of an even split, such that ranks with these loads would get equal
  * ones. Returns NULL unless each rank owns one run of it. The caller releases the layout.

@@ -89,6 +89,25 @@ static void a_pointer_between_two_uses_begins_another_array(void **state)
     assert_false(owners_see_two_arrays(demand.claims.at, array->start + SIZE));
 }
 
+static void writes_are_in_order_if_each_array_has_a_run_for_each_rank(void **state)
+{
+    (void)state;
+    enum { ARRAYS = 2, RUN = SHARE / ARRAYS };
+    for (int is_reversed = 0; is_reversed < 2; is_reversed++) {
+        start();
+        for (uint64_t run = 0; run < (uint64_t)ARRAYS * TEST_RANKS; run++)
+            add_use(region_span(run * RUN, RUN), TOUCH_WRITE,
+                    is_reversed ? TEST_RANKS - 1 - run % TEST_RANKS : run % TEST_RANKS);
+        assert_true(owners_bytes_out_of_order(demand.claims.at) == (is_reversed ? SIZE : 0));
+    }
+    for (enum touch_kind kind = TOUCH_READ; kind <= TOUCH_WRITE; kind++) {
+        start();
+        for (uint64_t rank = 0; rank < TEST_RANKS; rank++)
+            add_use(region_rows(rank * 64, 64, (uint64_t)TEST_RANKS * 64, SHARE / 64), kind, rank);
+        assert_true(owners_bytes_out_of_order(demand.claims.at) == (kind == TOUCH_READ ? 0 : SIZE));
+    }
+}
+
 static void own_evenly(void)
 {
     start();
@@ -214,6 +233,7 @@ int main(void)
         cmocka_unit_test(halos_are_shared_among_readers),
         cmocka_unit_test(columns_are_owned_as_a_pattern),
         cmocka_unit_test(a_corner_says_nothing_about_the_rest),
+        cmocka_unit_test(writes_are_in_order_if_each_array_has_a_run_for_each_rank),
         cmocka_unit_test(a_pointer_between_two_uses_begins_another_array),
         cmocka_unit_test(the_distance_is_what_the_busiest_rank_fetches_and_gives_back),
         cmocka_unit_test(balancing_evens_out_the_loads),

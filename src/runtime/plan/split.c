@@ -1,6 +1,7 @@
 #include "runtime/plan/split.h"
 
 #include "common/reason.h"
+#include "runtime/plan/owners.h"
 #include "runtime/plan/series.h"
 #include "runtime/plan/widen.h"
 
@@ -18,6 +19,9 @@ static const double MISPLACED = 0.125;
  * this many boxes that write, unless one of those or the whole launch has any.
  */
 enum { PROOF_TRIES = 3 };
+
+/* Round borders are multiples of at most this part of a share. */
+enum { ROUND_PARTS = 16 };
 
 void split_destroy(struct split *split)
 {
@@ -145,11 +149,22 @@ static int add_uses(const struct split_request *request, struct split *split, st
     return status;
 }
 
+/* The largest power of two that a mean share holds ROUND_PARTS times, or 1. */
+static uint32_t round_number(uint32_t blocks, unsigned ranks)
+{
+    uint32_t round = 1;
+    while (2 * round <= blocks / ranks / ROUND_PARTS)
+        round *= 2;
+    return round;
+}
+
 /* The first block of a rank's share, if the ranks before it have `before` of the `total` speed. */
 static uint32_t boundary(uint32_t blocks, unsigned ranks_after, uint64_t before, uint64_t total,
-                         uint32_t previous)
+                         uint32_t previous, uint32_t round)
 {
     uint64_t fair = (unsigned __int128)blocks * before / total, most = blocks - ranks_after;
+    if (round && ranks_after)
+        fair = (2 * (unsigned __int128)blocks * before / total + round) / (2 * round) * round;
     return fair <= previous ? previous + 1 : fair > most ? most : fair;
 }
 
@@ -159,12 +174,13 @@ static struct split *cut_evenly(const struct split_request *request, int axis, b
     const uint32_t *grid = request->launch->grid;
     unsigned ranks = grid[axis] < request->ranks ? grid[axis] : request->ranks;
     struct split *split = xcalloc(1, sizeof *split);
+    uint32_t round = request->rounds_borders ? round_number(grid[axis], ranks) : 0;
     uint64_t total = 0, before = 0;
     for (unsigned rank = 0; rank < ranks; rank++)
         total += request->speeds[rank];
     for (uint32_t rank = 0, first = 0, end; rank < ranks; rank++, first = end) {
         before += request->speeds[rank];
-        end = boundary(grid[axis], ranks - rank - 1, before, total, first);
+        end = boundary(grid[axis], ranks - rank - 1, before, total, first, round);
         VEC_PUSH(split->boxes, launch_slab(request->launch, axis,
                                            reversed ? grid[axis] - end : first, end - first));
     }
@@ -217,6 +233,19 @@ static double region_cost(struct region region)
     return (double)region_bytes(region) * (region.count > 1 ? STRIDED_COST : 1);
 }
 
+/*
+ * Arrays in an arena have no owners for launches to follow. So the launches keep to a convention:
+ * the ranks write one run each, in the order of their numbers. This is what moves to the next
+ * launch and back if a split does not.
+ */
+static double cost_of_disorder(const struct split *split)
+{
+    double cost = 0;
+    VEC_EACH (claim, split->demand.claims)
+        cost += claim->allocation->is_arena ? 2 * owners_bytes_out_of_order(claim) : 0;
+    return cost;
+}
+
 /* A split, and what it would move. That is worked out only if it is asked for. */
 struct candidate {
     struct split *split;
@@ -238,7 +267,8 @@ static const struct candidate *priced(struct candidate *candidate)
     if (candidate->is_priced)
         return candidate;
     const struct split *split = candidate->split;
-    *candidate = (struct candidate){candidate->split, true, 2 * (double)split->conflicts.bytes};
+    *candidate = (struct candidate){candidate->split, true,
+                                    2 * (double)split->conflicts.bytes + cost_of_disorder(split)};
     VEC_EACH (claim, split->demand.claims) {
         VEC_EACH (use, claim->uses)
             candidate->cost += region_cost(use->region);
@@ -346,8 +376,10 @@ struct split *split_make(const struct split_request *request, struct error *erro
         if (request->launch->grid[axis] == 1)
             continue;
         struct candidate next = {complete(request, cut_evenly(request, axis, false), &best, error)};
-        bool reverses = next.split && request->directory->spread &&
-                        priced(&next)->from_abroad > MISPLACED * split_bytes(next.split);
+        bool reverses =
+            next.split && (cost_of_disorder(next.split) > 0 ||
+                           (request->directory->spread &&
+                            priced(&next)->from_abroad > MISPLACED * split_bytes(next.split)));
         consider(&best, next);
         if (reverses)
             consider(&best, (struct candidate){

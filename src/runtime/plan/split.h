@@ -48,6 +48,11 @@ struct split_request {
      */
     const struct split *whole;
     struct memo *memo; /* or NULL */
+    /*
+     * Even cuts fall on round numbers of blocks. Launches over the same elements then get the same
+     * borders, if their blocks' sizes are powers of two. A share may be 6% too large.
+     */
+    bool rounds_borders;
 };
 
 /* Whether a request's boxes take so long to evaluate that they are worth memo_prefetch(). */

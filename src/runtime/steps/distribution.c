@@ -18,6 +18,11 @@ static const double GROUPED_PART = 0.85;
 
 enum { BALANCING_ROUNDS = 2 };
 
+/* Round borders are tried if the latency of small transfers is this part of the step, and it has
+ * so few launches that placing them again is quick. */
+static const double LATENCY_PART = 0.05;
+enum { ROUNDED_LAUNCHES_MOST = 32 };
+
 typedef VEC(struct item *) item_list;
 
 static int compare_heaviest_first(const void *a, const void *b)
@@ -130,12 +135,42 @@ static int balance(struct window *window, const item_list *launches, struct outl
     return !rounds ? 0 : place_and_simulate(window, launches, outlook) ? 1 : -1;
 }
 
+/* The time of a step's transfers that are mostly latency. */
+static double latency_of(const struct window *window)
+{
+    const struct placer *placer = window->placer;
+    double latency = cost_of_bytes(placer->machine, placer->width, 1), sum = 0;
+    VEC_EACH (item, window->items)
+        sum += item->fetched.count && item->moving < 2 * latency ? item->moving : 0;
+    return sum / window->steps;
+}
+
+/* Where launches have blocks of different sizes, each may fetch a sliver at each border. */
+static bool choose_borders(struct window *window, const item_list *launches,
+                           struct outlook *outlook)
+{
+    struct placer *placer = window->placer;
+    placer->is_rounded = false;
+    if (!start_anew(window, launches, false, outlook))
+        return false;
+    double exact = outlook->step, latency = latency_of(window);
+    if (latency <= LATENCY_PART * exact || launches->count > ROUNDED_LAUNCHES_MOST)
+        return true;
+    placer->is_rounded = true;
+    if (!start_anew(window, launches, false, outlook))
+        return false;
+    log_debug("the step would take %.3g s with round borders, and %.3g s without", outlook->step,
+              exact);
+    placer->is_rounded = outlook->step < exact && latency_of(window) < latency;
+    return placer->is_rounded || start_anew(window, launches, false, outlook);
+}
+
 /* If following the owners leaves ranks idle, it tries moving the borders, and then not following.
  */
 static bool choose(struct window *window, const item_list *launches, struct outlook *outlook)
 {
     double loads[RANKS_MAX];
-    if (!start_anew(window, launches, false, outlook))
+    if (!choose_borders(window, launches, outlook))
         return false;
     if (!launches->count || !weigh_ranks(window, outlook->step, loads))
         return true;

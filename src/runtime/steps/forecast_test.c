@@ -186,6 +186,44 @@ static void launches_that_fit_one_gpu_together_gain_nothing(void **state)
     assert_true(foresee_streams(1.0 / TEST_RANKS, 8, false).at[WIDE].step >= 8);
 }
 
+/* Three launches write the same elements, in blocks of different sizes. */
+static struct forecast foresee_block_sizes(double launch_seconds)
+{
+    enum { ELEMENTS = 75 * 1024, SIZES = 3 };
+    static struct key key;
+    struct test_arguments arguments = {values};
+    for (int i = 0; i < STEPS * SIZES; i++) {
+        const uint32_t threads = (const uint32_t[]){64, 256, 1024}[i % SIZES];
+        struct launch launch = test_launch(ELEMENTS / threads, &arguments);
+        launch.block[0] = threads;
+        size_t size = key_make(&key, writer.number, writer.signature, &launch);
+        history_add(history, &(struct event){EVENT_LAUNCH, .kernel = &writer,
+                                             .size = ELEMENTS << 2 * (i % SIZES), .detail = &key,
+                                             .detail_size = size, .seconds = launch_seconds});
+    }
+    assert_int_equal(history->step.period, SIZES);
+    struct dispatcher dispatcher = {&fake->ranks, &placer};
+    const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};
+    struct forecast forecast = {0};
+    assert_int_equal(forecast_make(&forecaster, SIZES * launch_seconds, &forecast), WINDOW_MADE);
+    VEC_FREE(forecast.kernels);
+    return forecast;
+}
+
+static void short_launches_get_round_borders_and_then_move_nothing(void **state)
+{
+    (void)state;
+    assert_true(foresee_block_sizes(200e-6).at[WIDE].moving == 0);
+    assert_true(placer.is_rounded);
+}
+
+static void long_launches_keep_exact_shares(void **state)
+{
+    (void)state;
+    assert_true(foresee_block_sizes(1).at[WIDE].moving > 0);
+    assert_false(placer.is_rounded);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -195,6 +233,8 @@ int main(void)
         TEST(new_values_under_the_same_list_need_no_plan),
         TEST(only_what_was_written_elsewhere_is_gathered),
         TEST(independent_launches_get_a_rank_each),
+        TEST(short_launches_get_round_borders_and_then_move_nothing),
+        TEST(long_launches_keep_exact_shares),
         TEST(launches_on_one_array_do_not),
         TEST(launches_that_fit_one_gpu_together_gain_nothing),
     };

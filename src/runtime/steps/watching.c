@@ -65,6 +65,8 @@ static enum reason try_offloading(struct policy *policy, double now)
     /* A long wait for the risk budget to grow is better spent resting. */
     if (!policy_can_afford(policy, width, now + WATCH_LONG))
         return policy->losses[width] ? REASON_WAS_SLOWER : REASON_NO_GAIN;
+    /* Transfers would have to wait for whatever else the ranks began to compile now. */
+    policy->kernels->precompiles = false;
     if (!are_loaded(policy))
         return REASON_COMPILING;
     if (!policy_can_afford(policy, width, now) ||
