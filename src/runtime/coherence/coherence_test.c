@@ -454,11 +454,30 @@ static void a_split_outlives_writes_that_leave_its_indices_within_their_bounds(v
     evidence_clear(&evidence);
 }
 
+static void labels_that_have_changed_once_get_some_room(void **state)
+{
+    (void)state;
+    struct evidence evidence = {0};
+    run_on_rank(use_of(0, SIZE, TOUCH_OVERWRITE, 1));
+    assert_int_equal(inspect(&evidence, 1590, TOUCH_READ), 1590);
+    ledger = (struct ledger){.cost = 1, .saving = INFINITY};
+    run_on_rank(use_of(0, 4, TOUCH_WRITE, 2));
+    assert_false(review(&evidence, 1600));
+    assert_int_equal(inspect(&evidence, 1600, TOUCH_READ), 1700);
+    ledger.saving = INFINITY;
+    for (int64_t high = 1699; high <= 1701; high++) {
+        run_on_rank(use_of(0, 4, TOUCH_WRITE, 2));
+        assert_int_equal(review(&evidence, high), high <= 1700);
+    }
+    evidence_clear(&evidence);
+}
+
 static void a_list_is_left_alone_while_its_rewrites_cost_more_than_they_save(void **state)
 {
     (void)state;
     struct evidence evidence = {0};
     int64_t high = 100;
+    fake->low = high / 2; /* so that they are no labels */
     run_on_rank(use_of(0, SIZE, TOUCH_OVERWRITE, 1));
     /* A cut costs ten launches' savings. At first the list lasts for twenty, and then for one. */
     for (int step = 0; step < 140; step++) {
@@ -499,6 +518,8 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             a_split_outlives_writes_that_leave_its_indices_within_their_bounds, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(labels_that_have_changed_once_get_some_room, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(
             a_list_is_left_alone_while_its_rewrites_cost_more_than_they_save, set_up, tear_down),
     };

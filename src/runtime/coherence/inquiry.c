@@ -7,6 +7,10 @@
 /* An assumption is given up once it allows so many times more values than there are. */
 static const double SLACK_MOST = 2;
 
+/* Padding adds this part to each end of a range, and fills it if it is at least so full. */
+enum { PADDING_PART = 16 };
+static const double FULL_LEAST = 0.67;
+
 void evidence_clear(struct evidence *evidence)
 {
     VEC_FREE(evidence->assumptions);
@@ -124,6 +128,15 @@ bool evidence_renew(struct coherence *coherence, struct evidence *evidence)
     return true;
 }
 
+/* Values all over a range from about 0, such as labels, will be others of that range next time. */
+static struct intervals padded(const struct intervals *values)
+{
+    int64_t low = values->at[0].low, high = values->at[values->count - 1].high;
+    bool are_labels = low >= 0 && low <= high / PADDING_PART && high <= INT32_MAX &&
+                      intervals_size(values) >= FULL_LEAST * (double)high;
+    return are_labels ? intervals_from(0, high + high / PADDING_PART) : *values;
+}
+
 static bool answer(struct inspector *inspector, const struct index_array *asked,
                    struct intervals *values)
 {
@@ -143,11 +156,11 @@ static bool answer(struct inspector *inspector, const struct index_array *asked,
     /* Blank bytes may take any value without a write, and with it the launch's allocations. */
     if (!finding || (finding->has_blanks && !inquiry->demand))
         return false;
+    *values = inquiry->pads ? padded(&finding->values) : finding->values;
     if (is_new) {
-        VEC_PUSH(inquiry->evidence->assumptions, (struct assumption){array, finding->values});
+        VEC_PUSH(inquiry->evidence->assumptions, (struct assumption){array, *values});
         rely_on(coherence, inquiry->evidence, &array, finding);
     }
-    *values = finding->values;
     return true;
 }
 

@@ -12,6 +12,7 @@ struct inquiry {
     const use_list *uses;        /* nothing is answered that one of these may write */
     const struct demand *demand; /* nor anything outside this. NULL if that is not known yet */
     bool is_mute;                /* it only lists questions */
+    bool pads;                   /* its answers leave room for other values of the same kind */
     array_list open;
     struct map seen;
 };

@@ -90,6 +90,7 @@ struct split *inspector_cut(struct coherence *coherence, const struct cutter *cu
     struct inquiry inquiry =
         inquiry_start(coherence, evidence, &request.whole->uses, &request.whole->demand);
     inquiry.is_mute = true;
+    inquiry.pads = ledger->pads;
     ledger->is_waived &= !coherence->is_oversubscribed;
     request.inspector = inspections->paused || ledger->is_waived ? NULL : &inquiry.inspector;
     inspections->paused -= inspections->paused != 0;
@@ -157,6 +158,7 @@ bool inspector_review(struct coherence *coherence, const struct split *whole,
         double start = busy_seconds(coherence);
         holds = evidence_renew(coherence, evidence);
         findings_keep(coherence, &whole->demand);
+        ledger->pads |= !holds && !was_guess;
         if (!was_guess)
             ledger->debt += busy_seconds(coherence) - start + (holds ? 0 : ledger->cost);
     }

@@ -18,6 +18,8 @@ struct ledger {
     double saving; /* in each launch, by that cut; INFINITY if it cannot do without */
     double debt;   /* the costs of following rewrites, less the savings since */
 
+    bool pads; /* a rewrite has broken its assumptions, so the next ones leave some room */
+
     bool is_waived;          /* its cuts go without inspection */
     struct evidence watched; /* meanwhile, the lists as they last were */
     double forgone;          /* and the savings that were missed since they last changed */
