@@ -9,14 +9,15 @@
 /* Planning costs time, so work must have taken so long, and this part of all that was counted. */
 static const double SECONDS_LEAST = 5e-3, PART_LEAST = 0.02;
 
-/* About so long a job needs to analyse and compile. It also runs its first steps at home. */
-static const double READY_SECONDS = 0.05, STEPS_AT_HOME = 3;
-
 /*
- * Each further kernel of a step adds so much, for loading its code, mapping its arrays and its
- * first plans. Applications on an H100 have taken 15 to 90 ms.
+ * What a job on an H100 needs to start: once, and to compile each kernel of the step and to map each
+ * byte of its arrays. It runs its first steps at home, or long ones as slowly, for at most so long.
  */
-static const double KERNEL_SECONDS = 0.03;
+static const double READY_SECONDS = 0.05, KERNEL_SECONDS = 6e-3, BYTE_SECONDS = 40e-12;
+static const double STEPS_AT_HOME = 3, AT_HOME_SECONDS_MOST = 0.6;
+
+/* Transfers take so many times their time at the links' peak rates, since ranks also wait. */
+static const double MOVING_FACTOR = 2;
 
 /* Clocks lie anywhere in a step, so a mean needs them so many steps apart. */
 enum { MEAN_STEPS_LEAST = 8 };
@@ -36,7 +37,7 @@ struct pattern {
     double ready; /* the seconds before a job could begin to plan it */
     struct plan_at {
         double step, once; /* on the ranks; `once` is for spreading and gathering its data */
-        double planning;   /* as long as a job would take for that, while it runs on at home */
+        double preparing; /* to plan it and to map its memory, while the job runs on at home */
         uint64_t memory;
         struct losses losses;
     } at[SCALING_POINTS_MAX];
@@ -123,9 +124,9 @@ static double seconds_to_get_ready(const struct window *window)
         if (item->kernel && item->place == PLACE_RANKS)
             map_put(&kernels, &item->kernel->number, sizeof item->kernel->number, &kernels);
     }
-    double further = fmax((double)kernels.count - 1, 0);
+    double seconds = READY_SECONDS + (double)kernels.count * KERNEL_SECONDS;
     map_clear(&kernels, NULL);
-    return READY_SECONDS + further * KERNEL_SECONDS;
+    return seconds;
 }
 
 /* Finds the pattern's time on each number of ranks. The window holds its runs. */
@@ -158,9 +159,12 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
         }
         if (i == 0)
             note_reasons(window);
+        double step = outlook.step + (MOVING_FACTOR - 1) * outlook.moving;
+        uint64_t memory = appraise_memory(window);
+        double mapping = BYTE_SECONDS * (double)memory * fmin(ranks, projection->scaling.cluster.per_node);
         pattern->at[i] = (struct plan_at){
-            outlook.step * scale + host, outlook.spread + outlook.gather, clock_seconds() - start,
-            appraise_memory(window), appraise_losses(window, pattern->home)};
+            step * scale + host, outlook.spread + outlook.gather, clock_seconds() - start + mapping,
+            memory, appraise_losses(window, pattern->home)};
         log_debug("on %u ranks it would take %.3g s, against %.3g s, and %.3g s once", ranks,
                   pattern->at[i].step, pattern->home, pattern->at[i].once);
     }
@@ -314,10 +318,10 @@ void projection_see_time(struct projection *projection, uint64_t number)
 static double seconds_with_start(const struct pattern *pattern, const struct plan_at *at)
 {
     double part = at->step / pattern->home;
-    double lead = pattern->ready + at->planning;
+    double lead = pattern->ready + at->preparing;
     /* It leaves only when the gain forgone would have paid for spreading the data. */
     if (pattern->repeats)
-        lead = fmax(lead + fmin(STEPS_AT_HOME * pattern->home, READY_SECONDS),
+        lead = fmax(lead + fmin(STEPS_AT_HOME * pattern->home, AT_HOME_SECONDS_MOST),
                     at->once / 2 / (1 - part));
     return lead + fmax(pattern->seconds - lead, 0) * part + at->once;
 }
