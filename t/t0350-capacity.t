@@ -30,7 +30,17 @@ test_expect_success 'copies that are held elsewhere go before any that the host 
 	passes 2 --memory=32M unified replicas && reports ".bytes.with_host == 0"
 '
 
-test_expect_success 'nothing makes room for a kernel that may touch everything' '
+for options in "--split=always" "--split=auto" "--split=always --staged"; do
+	test_expect_success "data overflow into host memory for a kernel that may touch everything ($options)" '
+		passes 4 $options --memory=32M unified overflow &&
+		test "$(grep -c "^rhac: .* needs all data on one GPU, so [0-9]* MiB .* host memory" err)" = 1 &&
+		reports ".kernels[] | select(.name | startswith(\"bump(\")) | .split_launches >= 2"
+	'
+done
+
+export RHAC_TEST_NO_HOST_BACKING=1
+
+test_expect_success 'where the driver cannot do that, nothing makes room for such a kernel' '
 	passes 2 --memory=32M unified crowded
 '
 

@@ -308,6 +308,33 @@ static size_t crowded()
     return wrong + mismatches(first, std::vector<unsigned>(n, 4));
 }
 
+// Three arrays of a GPU's size are filled by all ranks, and then each is used by a kernel that may
+// touch everything. The program goes on as it would on one large GPU.
+static size_t overflow()
+{
+    const size_t n = half_of_all() * 2 / 5;
+    unsigned *arrays[4];
+    for (int i = 0; i < 3; i++) {
+        CUDA(cudaMalloc(&arrays[i], n * sizeof(unsigned)));
+        CUDA(cudaMemset(arrays[i], 0, n * sizeof(unsigned)));
+        bump<<<blocks(n, 256), 256>>>(arrays[i], n);
+    }
+    for (int i = 0; i < 3; i++)
+        bump_at_home<<<blocks(n, 256), 256>>>(arrays[i], n);
+    arrays[3] = upload(std::vector<unsigned>(n, 4));
+    size_t wrong = 0;
+    for (unsigned *array : arrays)
+        bump<<<blocks(n, 256), 256>>>(array, n);
+    for (unsigned *array : arrays) {
+        wrong += mismatches(array, std::vector<unsigned>(n, 13));
+        CUDA(cudaFree(array));
+    }
+    // The whole GPU is free again.
+    size_t available, total;
+    CUDA(cudaMemGetInfo(&available, &total));
+    return wrong + (available < total / 2);
+}
+
 static size_t room()
 {
     size_t available, total, after;
@@ -344,5 +371,6 @@ int main(int argc, char **argv)
                      {"large-in-turns", large_in_turns},
                      {"replicas", replicas},
                      {"crowded", crowded},
+                     {"overflow", overflow},
                      {"room", room}});
 }

@@ -14,7 +14,8 @@ struct physical {
     int fd; /* open as long as the handle is */
     uint64_t size;
     struct backing backing;
-    bool imported;
+    uint64_t
+        charge; /* its part of the device's memory: none if it was imported, or is the host's */
     atomic_uint users; /* the handle, and each mapping */
 };
 
@@ -93,6 +94,13 @@ static CUresult location_status(const CUmemLocation *location)
     return device_status(location->id);
 }
 
+/* A test may stand for a machine whose driver cannot back addresses with host memory. */
+static CUresult host_location_status(const CUmemLocation *location)
+{
+    REQUIRE(location->id == 0);
+    return getenv("RHAC_TEST_NO_HOST_BACKING") ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
                                               CUmemAllocationGranularity_flags option)
 {
@@ -107,8 +115,7 @@ static void drop_user(struct physical *physical)
 {
     if (--physical->users)
         return;
-    if (!physical->imported)
-        space_refund(physical->size);
+    space_refund(physical->charge);
     free(physical);
 }
 
@@ -138,22 +145,24 @@ EXPORT CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     ENTER();
     REQUIRE(handle && size && size % GRANULARITY == 0 && prop && flags == 0);
     REQUIRE(prop->type == CU_MEM_ALLOCATION_TYPE_PINNED);
-    TRY(location_status(&prop->location));
+    bool is_on_host = prop->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    TRY(is_on_host ? host_location_status(&prop->location) : location_status(&prop->location));
     if (prop->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (space_charge(size) < 0)
+    size_t charge = is_on_host ? 0 : size;
+    if (space_charge(charge) < 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
     /* The seal marks it as ours, and no holder can cut it short under a mapping. */
     int fd = memfd_create("rhac-cpudev", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0) {
         if (fd >= 0)
             close(fd);
-        space_refund(size);
+        space_refund(charge);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     struct backing backing = {.exportable = prop->requestedHandleTypes,
                               .rdma_capable = prop->allocFlags.gpuDirectRDMACapable};
-    *handle = open_physical((struct physical){fd, size, backing});
+    *handle = open_physical((struct physical){fd, size, backing, .charge = charge});
     return CUDA_SUCCESS;
 }
 
@@ -188,7 +197,7 @@ EXPORT CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *han
     fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
-    *handle = open_physical((struct physical){fd, file.st_size, .imported = true});
+    *handle = open_physical((struct physical){fd, file.st_size});
     return CUDA_SUCCESS;
 }
 

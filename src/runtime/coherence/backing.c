@@ -16,6 +16,10 @@ struct backing {
     uint32_t extent; /* no chunk from here on is backed, or holds an allocation */
     uint32_t count[RANKS_MAX], cap;
     uint64_t remote; /* bytes, on all GPUs but home's */
+
+    /* Home's chunks that are in the host's memory, which are not part of its count. */
+    bool is_overflow[HEAP_CHUNKS];
+    uint32_t overflow;
 };
 
 /* What some uses need. */
@@ -55,7 +59,12 @@ static bool is_in_use(const struct backing *backing, uint32_t chunk)
 static void note(struct backing *backing, struct rank_chunk entry, int change)
 {
     (change > 0 ? rankset_add : rankset_remove)(&backing->backers[entry.chunk], entry.rank);
-    backing->count[entry.rank] += change;
+    if (entry.rank == HOME && backing->is_overflow[entry.chunk]) {
+        backing->overflow += change;
+        backing->is_overflow[entry.chunk] = change > 0;
+    } else {
+        backing->count[entry.rank] += change;
+    }
 }
 
 static struct vote command_chunks(struct backing *backing, enum command_type type,
@@ -108,13 +117,15 @@ void backing_release_all(struct backing *backing)
     backing->extent = 0;
 }
 
-static bool back_home(struct backing *backing, uint32_t chunk, chunk_list *added)
+static bool back_home(struct backing *backing, uint32_t chunk, enum chunk_memory where,
+                      chunk_list *added)
 {
     if (rankset_has(&backing->backers[chunk], HOME))
         return true;
-    int fd = backing->ranks->back_home(backing->ranks, chunk);
+    int fd = backing->ranks->back_home(backing->ranks, chunk, where);
     if (fd < 0)
         return false;
+    backing->is_overflow[chunk] = where == CHUNK_ON_HOST;
     VEC_PUSH(*added, (struct rank_chunk){HOME, chunk});
     note(backing, VEC_LAST(*added), +1);
     tell_program(backing, chunk, fd);
@@ -134,7 +145,7 @@ bool backing_at_home(struct backing *backing, const struct allocation *allocatio
                 allocation->size <= backing->ranks->infos[HOME].total;
     chunk_list added = {0};
     for (uint32_t chunk = first; chunk < end && fits; chunk++)
-        fits = back_home(backing, chunk, &added);
+        fits = back_home(backing, chunk, CHUNK_ON_DEVICE, &added);
     if (!fits)
         release(backing, &added);
     VEC_FREE(added);
@@ -150,11 +161,45 @@ static struct room room_at_home(const struct backing *backing)
     return (struct room){allowed < available ? allowed : available, cap < total ? cap : total};
 }
 
+static bool lacks_home(const struct backing *backing, uint32_t chunk)
+{
+    return !rankset_has(&backing->backers[chunk], HOME) && is_in_use(backing, chunk);
+}
+
+/* That memory is pinned, so half of what is free stays so. */
+static bool host_has_room(const struct backing *backing, uint64_t chunks)
+{
+    return chunks * backing->heap.chunk_size <=
+           (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2;
+}
+
+bool backing_overflow(struct backing *backing)
+{
+    uint64_t missing = 0, room = room_at_home(backing).available / backing->heap.chunk_size;
+    for (uint32_t chunk = 0; chunk < backing->extent; chunk++)
+        missing += lacks_home(backing, chunk);
+    bool fits = missing <= room || host_has_room(backing, missing - room);
+    chunk_list added = {0};
+    for (uint32_t chunk = 0; chunk < backing->extent && fits; chunk++)
+        fits = !lacks_home(backing, chunk) ||
+               (added.count < room && back_home(backing, chunk, CHUNK_ON_DEVICE, &added)) ||
+               back_home(backing, chunk, CHUNK_ON_HOST, &added);
+    if (!fits)
+        release(backing, &added);
+    VEC_FREE(added);
+    return fits;
+}
+
+uint64_t backing_overflow_bytes(const struct backing *backing)
+{
+    return backing->overflow * backing->heap.chunk_size;
+}
+
 int64_t backing_balance(const struct backing *backing, bool remote)
 {
     int64_t balance = (int64_t)(room_at_home(backing).available + (remote ? backing->remote : 0));
     for (uint32_t chunk = 0; chunk < backing->extent; chunk++)
-        if (!rankset_has(&backing->backers[chunk], HOME) && is_in_use(backing, chunk))
+        if (lacks_home(backing, chunk) || backing->is_overflow[chunk])
             balance -= (int64_t)backing->heap.chunk_size;
     return balance;
 }
@@ -242,7 +287,7 @@ static bool evict(struct backing *backing, unsigned rank, uint32_t count, const 
     for (uint32_t chunk = 0; chunk < backing->extent; chunk++)
         if (rankset_has(&backing->backers[chunk], rank) &&
             !rankset_has(&need->ranks[chunk], rank) &&
-            (rank != HOME || !is_exported(backing, chunk)))
+            (rank != HOME || (!is_exported(backing, chunk) && !backing->is_overflow[chunk])))
             VEC_PUSH(spare, consider(backing, (struct rank_chunk){rank, chunk}));
     if (!spare.count)
         return false;
@@ -273,7 +318,7 @@ static int back(struct backing *backing, const struct need *need)
         RANKSET_EACH (rank, &missing) {
             if (rank != HOME)
                 VEC_PUSH(remote, (struct rank_chunk){rank, chunk});
-            else if (!back_home(backing, chunk, &added))
+            else if (!back_home(backing, chunk, CHUNK_ON_DEVICE, &added))
                 failed = HOME;
         }
     }

@@ -13,6 +13,13 @@ struct backing *backing_create(struct coherence *coherence, uint64_t cap, bool s
 /* Backs all of a new allocation at home, or none of it. */
 bool backing_at_home(struct backing *backing, const struct allocation *allocation);
 
+/*
+ * Backs all allocations at home, or changes nothing. What its GPU has no room for *overflows* into
+ * the host's memory, and stays there until it is freed.
+ */
+bool backing_overflow(struct backing *backing);
+uint64_t backing_overflow_bytes(const struct backing *backing);
+
 /* The bytes that are free, less those that allocations lack at home. `remote` counts all GPUs. */
 int64_t backing_balance(const struct backing *backing, bool remote);
 struct room backing_room(const struct backing *backing, bool remote);

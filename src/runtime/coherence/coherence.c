@@ -110,6 +110,12 @@ void coherence_free(struct coherence *coherence, struct allocation *allocation)
     note_calm(coherence);
 }
 
+/* Then home's GPU is full, and the program is likely to need its next allocations there too. */
+static bool has_overflowed(const struct coherence *coherence)
+{
+    return backing_overflow_bytes(coherence->backing) && !coherence->is_oversubscribed;
+}
+
 struct allocation *coherence_allocate(struct coherence *coherence, uint64_t size, uint64_t unit,
                                       bool may_spill)
 {
@@ -118,7 +124,9 @@ struct allocation *coherence_allocate(struct coherence *coherence, uint64_t size
         return NULL;
     allocation->data = xmemdup(&(struct residence){allocation}, sizeof(struct residence));
     coherence_note_change(coherence, allocation_span(allocation));
-    bool at_home = backing_at_home(coherence->backing, allocation);
+    bool at_home = backing_at_home(coherence->backing, allocation) ||
+                   (has_overflowed(coherence) && backing_balance(coherence->backing, true) >= 0 &&
+                    backing_overflow(coherence->backing));
     if (!at_home && (!may_spill || backing_balance(coherence->backing, true) < 0)) {
         coherence_free(coherence, allocation);
         return NULL;
@@ -368,9 +376,22 @@ int coherence_fetch(struct coherence *coherence, const struct demand *demand,
     return 0;
 }
 
+static bool overflow(struct coherence *coherence)
+{
+    if (!backing_overflow(coherence->backing))
+        return false;
+    if (!coherence->has_told_of_overflow)
+        log_line(
+            "a kernel or call that cannot be split needs all data on one GPU, so %ju MiB of it "
+            "now lie in host memory, which is slow",
+            (uintmax_t)backing_overflow_bytes(coherence->backing) >> 20);
+    coherence->has_told_of_overflow = true;
+    return true;
+}
+
 int coherence_gather(struct coherence *coherence, struct error *lack)
 {
-    if (make_room_at_home(coherence, NULL, NULL, lack) < 0)
+    if (make_room_at_home(coherence, NULL, NULL, lack) < 0 && !overflow(coherence))
         return -1;
     host_collect_all(coherence);
     struct demand all = demand_everything(coherence);

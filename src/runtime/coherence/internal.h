@@ -39,6 +39,7 @@ struct coherence {
     struct directory directory;
     struct backing *backing;
     bool is_oversubscribed;
+    bool has_told_of_overflow;
     bool spans_nodes; /* the ranks that plans are made for do */
 
     uint64_t change_count;

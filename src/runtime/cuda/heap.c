@@ -50,7 +50,7 @@ bool heap_has_rdma(CUdevice device)
     return driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
 }
 
-CUresult heap_back(CUdevice device, struct heap heap, uint32_t chunk,
+CUresult heap_back(CUdevice device, struct heap heap, uint32_t chunk, enum chunk_memory where,
                    CUmemGenericAllocationHandle *memory)
 {
     CUmemAllocationProp properties = {
@@ -58,8 +58,12 @@ CUresult heap_back(CUdevice device, struct heap heap, uint32_t chunk,
         .requestedHandleTypes = HANDLE_TYPE,
         .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
         /* As with cuMemAlloc, a network adapter may then reach the memory. */
-        .allocFlags.gpuDirectRDMACapable = heap_has_rdma(device),
+        .allocFlags.gpuDirectRDMACapable = where == CHUNK_ON_DEVICE && heap_has_rdma(device),
     };
+    if (where == CHUNK_ON_HOST) {
+        int node = driver_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
+        properties.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node};
+    }
     CUresult result = cuda.cuMemCreate(memory, heap.chunk_size, &properties, 0);
     if (result != CUDA_SUCCESS)
         return result;

@@ -42,8 +42,11 @@ bool heap_reserve(uint64_t start);
 /* Whether chunks on a device can be used with GPUDirect RDMA. */
 bool heap_has_rdma(CUdevice device);
 
+/* Kernels can use a chunk in the host's memory too, at the speed of the bus. */
+enum chunk_memory { CHUNK_ON_DEVICE, CHUNK_ON_HOST };
+
 /* Puts new memory behind a chunk. The caller releases its handle. */
-CUresult heap_back(CUdevice device, struct heap heap, uint32_t chunk,
+CUresult heap_back(CUdevice device, struct heap heap, uint32_t chunk, enum chunk_memory where,
                    CUmemGenericAllocationHandle *memory);
 
 /* A descriptor for heap_import, or -1. */

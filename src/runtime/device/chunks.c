@@ -6,12 +6,12 @@
 /* So many descriptors leave room for all others under the usual limit of 1,024. */
 enum { KEPT_MOST = 256 };
 
-CUresult chunks_back(struct chunks *chunks, uint32_t chunk)
+CUresult chunks_back(struct chunks *chunks, uint32_t chunk, enum chunk_memory where)
 {
     if (chunks->at[chunk].backed)
         return CUDA_SUCCESS;
-    CUresult result =
-        heap_back(chunks->device->id, chunks->device->heap, chunk, &chunks->at[chunk].memory);
+    CUresult result = heap_back(chunks->device->id, chunks->device->heap, chunk, where,
+                                &chunks->at[chunk].memory);
     chunks->at[chunk].backed = result == CUDA_SUCCESS;
     return result;
 }

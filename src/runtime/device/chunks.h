@@ -15,7 +15,7 @@ struct chunks {
 };
 
 /* These do nothing where it is already so. */
-CUresult chunks_back(struct chunks *chunks, uint32_t chunk);
+CUresult chunks_back(struct chunks *chunks, uint32_t chunk, enum chunk_memory where);
 void chunks_unback(struct chunks *chunks, uint32_t chunk);
 
 /* A descriptor with which another process can map a backed chunk, or -1. The caller closes it. */

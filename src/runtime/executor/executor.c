@@ -318,7 +318,7 @@ static CUresult back(struct executor *executor, const struct command *command)
     modules_await_loads(executor->self.modules);
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
         if (chunks[i].rank == executor->transport->rank)
-            result = chunks_back(executor->chunks, chunks[i].chunk);
+            result = chunks_back(executor->chunks, chunks[i].chunk, CHUNK_ON_DEVICE);
     return result;
 }
 
@@ -489,10 +489,10 @@ static void pause_for_fence(struct ranks *ranks, struct backoff *backoff)
     transport_pause(((struct executor *)ranks)->transport, backoff);
 }
 
-static int back_home(struct ranks *ranks, uint32_t chunk)
+static int back_home(struct ranks *ranks, uint32_t chunk, enum chunk_memory where)
 {
     struct chunks *chunks = ((struct executor *)ranks)->chunks;
-    int fd = chunks_back(chunks, chunk) == CUDA_SUCCESS ? chunks_export(chunks, chunk) : -1;
+    int fd = chunks_back(chunks, chunk, where) == CUDA_SUCCESS ? chunks_export(chunks, chunk) : -1;
     if (fd < 0)
         chunks_unback(chunks, chunk);
     return fd;

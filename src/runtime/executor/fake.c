@@ -110,9 +110,9 @@ static struct room room_at_home(struct ranks *ranks)
     return (struct room){used < home->room ? home->room - used : 0, home->total};
 }
 
-static int back_home(struct ranks *ranks, uint32_t chunk)
+static int back_home(struct ranks *ranks, uint32_t chunk, enum chunk_memory where)
 {
-    if (room_at_home(ranks).available < ranks->heap.chunk_size)
+    if (where == CHUNK_ON_HOST || room_at_home(ranks).available < ranks->heap.chunk_size)
         return -1;
     set_backed((struct fake_ranks *)ranks, (struct rank_chunk){HOME, chunk}, true);
     return dup(ranks->staging);

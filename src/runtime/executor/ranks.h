@@ -34,7 +34,7 @@ struct ranks {
     void (*pause)(struct ranks *ranks, struct backoff *backoff);
 
     /* These concern rank 0 alone. The first two return a descriptor of the chunk, or -1. */
-    int (*back_home)(struct ranks *ranks, uint32_t chunk);
+    int (*back_home)(struct ranks *ranks, uint32_t chunk, enum chunk_memory where);
     int (*share_home)(struct ranks *ranks, uint32_t chunk); /* which is backed already */
     struct room (*room_at_home)(struct ranks *ranks);
     /* The variant that tuning chose, in words that the caller frees, or NULL. */

@@ -338,7 +338,7 @@ static int prepare_trial(struct peers *peers, struct link *own)
                                                    own->progress_on_device,
                                                    .flags = CU_STREAM_WAIT_VALUE_GEQ}};
     if (cuda.cuStreamBatchMemOp(peers->device->stream, 1, &wait, 0) == CUDA_SUCCESS &&
-        chunks_back(peers->chunks, 0) == CUDA_SUCCESS &&
+        chunks_back(peers->chunks, 0, CHUNK_ON_DEVICE) == CUDA_SUCCESS &&
         trial_prepare(peers->device) == CUDA_SUCCESS)
         return fd;
 unable:
