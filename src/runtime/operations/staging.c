@@ -285,8 +285,11 @@ void staging_place(struct placer *placer, struct operation *operation, uint64_t 
         struct ownership *saved = save_owners(&operation->whole->demand, since);
         const char *reason = try_scheme(placer, operation, i, plain);
         restore_owners(&operation->whole->demand, saved, !reason);
-        if (!reason)
+        if (!reason) {
+            /* The launch as it is will not run, so to inspect it again would only take time. */
+            operation->evidence.is_guess &= operation->evidence.assumptions.count != 0;
             return;
+        }
         if (operation->reason && reason != operation->reason)
             set_reason(operation, reason);
         operation_drop_stages(operation);
