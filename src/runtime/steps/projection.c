@@ -10,11 +10,11 @@
 static const double SECONDS_LEAST = 5e-3, PART_LEAST = 0.02;
 
 /*
- * What a job on an H100 needs to start: once, and to compile each kernel of the step and to map each
- * byte of its arrays. It runs its first steps at home, or long ones as slowly, for at most so long.
+ * What a job on an H100 needs to start: once, to compile each kernel of the step, and to map each
+ * byte of its arrays. Finding the step takes a few runs of it, or of a shorter one within it.
  */
 static const double READY_SECONDS = 0.05, KERNEL_SECONDS = 6e-3, BYTE_SECONDS = 40e-12;
-static const double STEPS_AT_HOME = 3, AT_HOME_SECONDS_MOST = 0.6;
+static const double STEPS_TO_FIND = 3, FINDING_SECONDS_MOST = 0.2;
 
 /* Transfers take so many times their time at the links' peak rates, since ranks also wait. */
 static const double MOVING_FACTOR = 2;
@@ -34,10 +34,10 @@ struct pattern {
     VEC(uint32_t) entries;  /* for each event of a run: its kernel in the report, or 0 */
     double home;            /* for one run of it, or 0 before it has been planned */
     bool repeats;
-    double ready; /* the seconds before a job could begin to plan it */
+    double compiling, mapping; /* as long as a job would take for its kernels and arrays */
     struct plan_at {
         double step, once; /* on the ranks; `once` is for spreading and gathering its data */
-        double preparing; /* to plan it and to map its memory, while the job runs on at home */
+        double planning;   /* as long as a job would take for that, while it runs on at home */
         uint64_t memory;
         struct losses losses;
     } at[SCALING_POINTS_MAX];
@@ -117,16 +117,22 @@ static bool has_run_out(struct deadline *deadline)
     return clock_seconds() > ((struct time_limit *)deadline)->until;
 }
 
-static double seconds_to_get_ready(const struct window *window)
+static void estimate_start(struct pattern *pattern, const struct window *window)
 {
-    struct map kernels = {0};
+    struct map kernels = {0}, allocations = {0};
     VEC_EACH (item, window->items) {
-        if (item->kernel && item->place == PLACE_RANKS)
-            map_put(&kernels, &item->kernel->number, sizeof item->kernel->number, &kernels);
+        if (!item->kernel || item->place != PLACE_RANKS)
+            continue;
+        if (!map_put(&kernels, &item->kernel->number, sizeof item->kernel->number, pattern))
+            pattern->compiling += KERNEL_SECONDS;
+        VEC_EACH (claim, item->operation->whole->demand.claims) {
+            const struct allocation *array = claim->allocation;
+            if (!map_put(&allocations, &array->start, sizeof array->start, pattern))
+                pattern->mapping += BYTE_SECONDS * (double)array->size;
+        }
     }
-    double seconds = READY_SECONDS + (double)kernels.count * KERNEL_SECONDS;
     map_clear(&kernels, NULL);
-    return seconds;
+    map_clear(&allocations, NULL);
 }
 
 /* Finds the pattern's time on each number of ranks. The window holds its runs. */
@@ -138,7 +144,7 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
     struct time_limit limit = {{has_run_out}};
     bool is_hopeless = false;
     window->deadline = &limit.deadline;
-    pattern->ready = seconds_to_get_ready(window);
+    estimate_start(pattern, window);
     double host = window_host_seconds(window, pattern->home);
     double scale = window->work > 0 ? (pattern->home - host) / window->work : 1;
     VEC_EACH (item, window->items)
@@ -160,11 +166,9 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
         if (i == 0)
             note_reasons(window);
         double step = outlook.step + (MOVING_FACTOR - 1) * outlook.moving;
-        uint64_t memory = appraise_memory(window);
-        double mapping = BYTE_SECONDS * (double)memory * fmin(ranks, projection->scaling.cluster.per_node);
-        pattern->at[i] = (struct plan_at){
-            step * scale + host, outlook.spread + outlook.gather, clock_seconds() - start + mapping,
-            memory, appraise_losses(window, pattern->home)};
+        pattern->at[i] = (struct plan_at){step * scale + host, outlook.spread + outlook.gather,
+                                          clock_seconds() - start, appraise_memory(window),
+                                          appraise_losses(window, pattern->home)};
         log_debug("on %u ranks it would take %.3g s, against %.3g s, and %.3g s once", ranks,
                   pattern->at[i].step, pattern->home, pattern->at[i].once);
     }
@@ -318,11 +322,14 @@ void projection_see_time(struct projection *projection, uint64_t number)
 static double seconds_with_start(const struct pattern *pattern, const struct plan_at *at)
 {
     double part = at->step / pattern->home;
-    double lead = pattern->ready + at->preparing;
+    double finding =
+        pattern->repeats ? fmin(STEPS_TO_FIND * pattern->home, FINDING_SECONDS_MOST) : 0;
+    /* The ranks compile while rank 0 does the rest. */
+    double lead =
+        READY_SECONDS + fmax(pattern->compiling, finding + at->planning + pattern->mapping);
     /* It leaves only when the gain forgone would have paid for spreading the data. */
     if (pattern->repeats)
-        lead = fmax(lead + fmin(STEPS_AT_HOME * pattern->home, AT_HOME_SECONDS_MOST),
-                    at->once / 2 / (1 - part));
+        lead = fmax(lead, at->once / 2 / (1 - part));
     return lead + fmax(pattern->seconds - lead, 0) * part + at->once;
 }
 
