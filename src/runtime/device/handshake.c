@@ -9,8 +9,6 @@ enum { UNITS_PER_THREAD_MOST = 16 };
 bool handshake_may_poll(const struct rank_info *infos, unsigned ranks, unsigned rank)
 {
     const struct rank_info *own = &infos[rank];
-    if (getenv("NOPOLL"))
-        return false; // TEMP
     if (own->cpu_device)
         return getenv("RHAC_TEST_POLLING");
     unsigned sharers = 0;

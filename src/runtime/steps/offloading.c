@@ -13,8 +13,11 @@ static const double WORTH_WIDENING = 0.9;
 /* Seconds between looks at the ranks' balance. The pause doubles while they are in balance. */
 static const double BALANCE_FIRST = 0.1, BALANCE_LONGEST = 10;
 
-/* Until the pause has grown to the first, the ranks have about the second of work queued. */
-static const double BALANCE_SETTLED = 1, QUEUE_SECONDS = 0.03;
+/* The shares count as settled once that pause is so many seconds long. */
+static const double BALANCE_SETTLED = 1;
+
+/* Until then, each rank has only about so many seconds of work queued. */
+static const double QUEUE_SECONDS = 0.03;
 
 /* A new forecast is made if misplaced launches take this part of so many seconds at home. */
 static const double MISPLACED_PART = 0.125, TALLY_SECONDS = 1;
