@@ -103,12 +103,13 @@ static void play_stage(struct simulation *simulation, struct item *item,
         play_demand(simulation, item, &recall);
     demand_clear(&recall);
     play_demand(simulation, item, &split->demand);
-    /* Ranks that share a GPU wait for its memory, and only part of that overlaps with their work. */
-    double waiting = cost_of_sharing(simulation->machine, simulation->ranks, split_bytes(stage->whole));
+    /* Ranks that share a GPU wait for its memory, which overlaps only in part with their work. */
+    double longest_wait =
+        cost_of_sharing(simulation->machine, simulation->ranks, split_bytes(stage->whole));
     for (unsigned rank = 0; rank < simulation->ranks; rank++) {
-        double seconds = cost_on_rank(simulation->machine, split, rank, at_home);
-        simulation->clocks[rank] +=
-            seconds > 0 ? fmin(hypot(seconds, waiting * split->loads.at[rank] / split->share), fmax(seconds, at_home)) : 0;
+        double work = cost_on_rank(simulation->machine, split, rank, at_home);
+        double wait = longest_wait * split->loads.at[rank] / split->share;
+        simulation->clocks[rank] += work > 0 ? fmin(hypot(work, wait), fmax(work, at_home)) : 0;
     }
     simulation->host += cost_of_fragments(split);
     item->moved += split->conflicts.bytes;
