@@ -47,6 +47,10 @@ test_expect_success 'a footprint may reach the scratch, which the program knows 
 	passes 2 stages beside && all_split && kernel dot .regroups_sums
 '
 
+test_expect_success 'stages that have become outdated while their launch ran at home are placed anew' '
+	passes 2 stages returns && kernel dot ".regroups_sums and .split_launches == 2"
+'
+
 test_expect_success '--exact-sums splits its blocks instead' '
 	passes 4 --exact-sums stages dot && all_split && kernel dot ".regroups_sums | not" &&
 	reports ".step.bytes > 500000"

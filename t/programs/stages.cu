@@ -1,7 +1,9 @@
 // Kernels that are split only in stages, as nvcc compiles them, and near misses that must not be.
 #include "cases.h"
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <unistd.h>
 
 constexpr int N = 1 << 16, BLOCKS = 8, THREADS = 64, STEPS = 3, CELLS = 40;
 
@@ -227,6 +229,35 @@ static size_t reaches_scratch()
     return mismatches(found, std::vector<double>(N, value_at(7, 0)));
 }
 
+// Between its runs in stages, a launch runs at home while many allocations are made. RHAC has then
+// seen that they do not concern the launch, but no longer knows that of its stages.
+static size_t returns_from_home()
+{
+    double *values = upload(std::vector<double>(N)), *sums = upload(std::vector<double>(BLOCKS));
+    fill<<<N / THREADS, THREADS>>>(values, 0);
+    std::vector<double> want(BLOCKS);
+    for (int i = 0; i < N; i++)
+        want[i / THREADS % BLOCKS] += value_at(i, 0) * value_at(i, 0);
+    size_t wrong = 0;
+    for (int round = 0; round < 6; round++) {
+        for (int i = 0; i < 30; i++)
+            upload(std::vector<char>(1));
+        // Nothing is offloaded while a host function is outstanding.
+        std::atomic<bool> is_launched{false};
+        auto hold = [](void *flag) {
+            for (int naps = 0; naps < 4000 && !*static_cast<std::atomic<bool> *>(flag); naps++)
+                usleep(1000);
+        };
+        CUDA(cudaMemset(sums, 0, BLOCKS * sizeof *sums));
+        if (round != 0 && round != 5)
+            CUDA(cudaLaunchHostFunc(0, hold, &is_launched));
+        dot<<<BLOCKS, THREADS>>>(values, values, sums, N);
+        is_launched = true;
+        wrong += mismatches(sums, want);
+    }
+    return wrong;
+}
+
 __global__ void halve(int *values)
 {
     values[thread_index()] /= 2;
@@ -248,6 +279,7 @@ int main(int argc, char **argv)
                     {{"dot", dots},
                      {"log", logs},
                      {"beside", reaches_scratch},
+                     {"returns", returns_from_home},
                      {"whole", stays_whole},
                      {"extremes", reduces<Extremes>},
                      {"unfoldable", [] { return reduces<Steered>() + reduces<Position>(); }},

@@ -79,7 +79,7 @@ static uint32_t entry_of(const struct operation *operation)
 static bool stages_are_ready(struct dispatcher *dispatcher, struct operation *operation)
 {
     struct placer *placer = dispatcher->placer;
-    if (!operation->stages.count || !staging_survey(placer, operation))
+    if (!operation->stages.count)
         return false;
     bool insists =
         placer->settings->split == SPLIT_ALWAYS || coherence_is_oversubscribed(placer->coherence);
@@ -125,7 +125,8 @@ int dispatch_prepare(struct dispatcher *dispatcher, struct operation *operation,
     /* The host's writes to an array of indices are known only after this. */
     coherence_acquire(coherence, holds ? &operation->split->demand : &(struct demand){0});
     if (!holds ||
-        !inspector_review(coherence, operation->whole, &operation->evidence, &operation->ledger)) {
+        !inspector_review(coherence, operation->whole, &operation->evidence, &operation->ledger) ||
+        !staging_still_holds(placer, operation)) {
         double start = clock_seconds();
         placer_place(placer, operation);
         trace_host(dispatcher->ranks->trace, ACTIVITY_PLAN, entry_of(operation), start);

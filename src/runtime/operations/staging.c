@@ -56,7 +56,8 @@ static bool keeps_to_claims(const struct operation *stage)
     return true;
 }
 
-bool staging_survey(struct placer *placer, struct operation *operation)
+/* Returns false if the ranks cannot run them. */
+static bool survey_stages(struct placer *placer, struct operation *operation)
 {
     VEC_EACH (each, operation->stages) {
         struct operation *stage = *each;
@@ -65,6 +66,14 @@ bool staging_survey(struct placer *placer, struct operation *operation)
             return false;
     }
     return true;
+}
+
+bool staging_still_holds(struct placer *placer, struct operation *operation)
+{
+    bool holds = survey_stages(placer, operation);
+    VEC_EACH (stage, operation->stages)
+        holds &= (*stage)->split != NULL;
+    return holds;
 }
 
 /* What several ranks read has them all for owners, but must move whenever it has been written. */
@@ -154,7 +163,7 @@ static bool place_beside_parts(const struct placer *placer, struct operation *re
 
 static bool place_stages(struct placer *placer, struct operation *operation)
 {
-    if (!staging_survey(placer, operation) || !may_reorder(placer, operation))
+    if (!survey_stages(placer, operation) || !may_reorder(placer, operation))
         return false;
     double whole = cost_at_home(placer->machine, operation->whole);
     for (size_t i = 0; i < operation->stages.count; i++) {

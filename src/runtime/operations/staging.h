@@ -14,8 +14,11 @@
 void staging_place(struct placer *placer, struct operation *operation, uint64_t since,
                    bool must_split);
 
-/* Brings the stages' surveys up to date. Returns false if the ranks can no longer run them. */
-bool staging_survey(struct placer *placer, struct operation *operation);
+/*
+ * Brings the stages' surveys up to date. If it returns false, a stage has lost its placement, and
+ * the caller must place the launch anew: others rely on a placed launch's stages being placed too.
+ */
+bool staging_still_holds(struct placer *placer, struct operation *operation);
 
 /* All arguments of a stage, made from those of its launch. They last until the next call. */
 const void *staging_arguments(struct operation *stage, const void *arguments);
