@@ -108,8 +108,10 @@ static void play_stage(struct simulation *simulation, struct item *item,
         cost_of_sharing(simulation->machine, simulation->ranks, split_bytes(stage->whole));
     for (unsigned rank = 0; rank < simulation->ranks; rank++) {
         double work = cost_on_rank(simulation->machine, split, rank, at_home);
+        if (!(work > 0))
+            continue; /* the split may have no box for it */
         double wait = longest_wait * split->loads.at[rank] / split->share;
-        simulation->clocks[rank] += work > 0 ? fmin(hypot(work, wait), fmax(work, at_home)) : 0;
+        simulation->clocks[rank] += fmin(hypot(work, wait), fmax(work, at_home));
     }
     simulation->host += cost_of_fragments(split);
     item->moved += split->conflicts.bytes;
