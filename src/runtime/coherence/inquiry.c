@@ -7,7 +7,7 @@
 /* An assumption is given up once it allows so many times more values than there are. */
 static const double SLACK_MOST = 2;
 
-/* Padding adds this part to each end of a range, and fills it if it is at least so full. */
+/* Padding fills a range that is at least so full, and adds this part to its upper end. */
 enum { PADDING_PART = 16 };
 static const double FULL_LEAST = 0.67;
 
