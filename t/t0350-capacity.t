@@ -33,10 +33,19 @@ test_expect_success 'copies that are held elsewhere go before any that the host 
 for options in "--split=always" "--split=auto" "--split=always --staged"; do
 	test_expect_success "data overflow into host memory for a kernel that may touch everything ($options)" '
 		passes 4 $options --memory=32M unified overflow &&
-		test "$(grep -c "^rhac: .* needs all data on one GPU, so [0-9]* MiB .* host memory" err)" = 1 &&
+		test "$(grep -c "^rhac: .* needs more data than fit one GPU, so [0-9]* MiB .* host memory" err)" = 1 &&
 		reports ".kernels[] | select(.name | startswith(\"bump(\")) | .split_launches >= 2"
 	'
 done
+
+# The arrays have 100 MiB, and 20 MiB of them are summed.
+test_expect_success 'a kernel with a footprint needs room at home for only that' '
+	passes 4 --memory=40M cub-sums large 2 && ! grep "host memory" err
+'
+
+test_expect_success 'and what does not fit of it overflows' '
+	passes 8 --memory=16M cub-sums large 2 && grep "^rhac: .* needs more data than fit one GPU" err
+'
 
 export RHAC_TEST_NO_HOST_BACKING=1
 

@@ -70,6 +70,19 @@ test_expect_success 'rhac mapa says which GPU it has assumed, and knows which on
 	done
 '
 
+# A step writes 5 MiB, and sums 1 MiB of them.
+test_expect_success "CUB's sum without PTX fetches only its input, and keeps its reason" '
+	on_ranks cub-sums plain 4 && grep "^ok " out &&
+	jq -e ".bytes.between_ranks <= 4 * 1048576" report.json &&
+	jq -e "[.kernels[] | select(.name | contains(\"DeviceReduce\"))] | length == 2 and
+		all(.split_launches == 0 and (.reason | contains(\"not made from the PTX\")))" report.json
+'
+
+test_expect_success "with an operator of the program's own, it fetches everything" '
+	on_ranks cub-sums looked-up 4 && grep "^ok " out &&
+	jq -e ".bytes.between_ranks >= 4 * 3 * 1048576" report.json
+'
+
 test_expect_success 'with CUDA_FORCE_PTX_JIT, the PTX is what runs' '
 	splits 5 env CUDA_FORCE_PTX_JIT=1 build-skew
 '

@@ -200,6 +200,7 @@ struct request {
         struct packed_ptx ptx;
         struct {
             uint32_t image;
+            bool is_model;         /* the image only says what the kernel accesses */
             uint64_t print_buffer; /* the size of the buffer for printf */
         } naming;
         struct {

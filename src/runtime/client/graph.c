@@ -83,7 +83,7 @@ void graph_set_kernel(struct graph *graph, struct client *client, struct node *n
     if (!modules_introduce(client, offer->kernel))
         offer->kernel = NULL;
     /* A library may have launched its own kernel in ways that the node does not show. */
-    if (!offer->kernel || offer->kernel->is_opaque)
+    if (!offer->kernel || offer->kernel->is_opaque || offer->kernel->is_modelled)
         obstruct(graph, REASON_GRAPH_KERNEL);
     else if (!cuda.cuFuncGetParamInfo || (!graph->obstacle && !copy_arguments(kernel, params)))
         obstruct(graph, REASON_GRAPH_UNREADABLE);

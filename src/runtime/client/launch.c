@@ -280,6 +280,8 @@ static CUresult try_launch(struct client *client, struct call *call, struct offe
     if (!kernel || !modules_introduce(client, kernel))
         return on_anything(client, call);
     offer.kernel = kernel;
+    if (kernel->is_modelled)
+        offer.obstacle = REASON_LIBRARY_CODE;
     count_launch(client, &offer);
 
     enum outcome outcome = place(client, &offer);

@@ -4,6 +4,7 @@
 #include "common/paths.h"
 #include "runtime/channel/channel.h"
 #include "runtime/client/client.h"
+#include "runtime/client/cub.h"
 #include "runtime/client/embedded.h"
 #include "runtime/client/origin.h"
 
@@ -338,6 +339,17 @@ static const char *introduce_image(struct client *client, struct image *image)
     return NULL;
 }
 
+/* For a kernel without PTX: the number of an image with its model, or NO_IMAGE. */
+static uint32_t introduce_model(struct client *client, const struct kernel *kernel)
+{
+    char *ptx = client->job.splits ? cub_model(kernel->symbol) : NULL;
+    struct image *model = ptx ? modules_own_image(ptx) : NULL;
+    uint32_t number = model && !introduce_image(client, model) ? model->number : NO_IMAGE;
+    free(model);
+    free(ptx);
+    return number;
+}
+
 bool modules_introduce(struct client *client, struct kernel *kernel)
 {
     if (kernel->is_introduced)
@@ -348,8 +360,9 @@ bool modules_introduce(struct client *client, struct kernel *kernel)
     const char *problem = client->job.splits ? introduce_image(client, kernel->image) : "";
     if (problem && *problem && origin_is_linked_in(kernel->symbol))
         problem = reason_text(REASON_STATIC_LIBRARY);
-    struct request request = {REQUEST_KERNEL,
-                              .naming.image = problem ? NO_IMAGE : kernel->image->number};
+    uint32_t image = problem ? introduce_model(client, kernel) : kernel->image->number;
+    kernel->is_modelled = problem && image != NO_IMAGE;
+    struct request request = {REQUEST_KERNEL, .naming = {image, kernel->is_modelled}};
     if (!problem)
         cuda.cuCtxGetLimit(&request.naming.print_buffer, CU_LIMIT_PRINTF_FIFO_SIZE);
     /* Only the daemon knows whether a cubin's PTX was kept. */
@@ -365,7 +378,7 @@ bool modules_introduce(struct client *client, struct kernel *kernel)
     free(payload);
     kernel->is_introduced = true;
     kernel->number = client->modules.kernels++;
-    kernel->is_opaque = request.naming.image == NO_IMAGE;
+    kernel->is_opaque = image == NO_IMAGE;
     return true;
 }
 

@@ -16,6 +16,7 @@ struct kernel {
     bool is_introduced; /* to the daemon, which knows it by its number */
     uint32_t number;
     bool is_opaque;              /* since the daemon has no PTX for it */
+    bool is_modelled;            /* it has only a model of its accesses, so it stays home */
     struct signature *signature; /* NULL until the daemon has published it */
     struct tickets tickets;
     enum reason told; /* the last obstacle that the daemon has heard of */

@@ -166,30 +166,6 @@ static bool lacks_home(const struct backing *backing, uint32_t chunk)
     return !rankset_has(&backing->backers[chunk], HOME) && is_in_use(backing, chunk);
 }
 
-/* That memory is pinned, so half of what is free stays so. */
-static bool host_has_room(const struct backing *backing, uint64_t chunks)
-{
-    return chunks * backing->heap.chunk_size <=
-           (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2;
-}
-
-bool backing_overflow(struct backing *backing)
-{
-    uint64_t missing = 0, room = room_at_home(backing).available / backing->heap.chunk_size;
-    for (uint32_t chunk = 0; chunk < backing->extent; chunk++)
-        missing += lacks_home(backing, chunk);
-    bool fits = missing <= room || host_has_room(backing, missing - room);
-    chunk_list added = {0};
-    for (uint32_t chunk = 0; chunk < backing->extent && fits; chunk++)
-        fits = !lacks_home(backing, chunk) ||
-               (added.count < room && back_home(backing, chunk, CHUNK_ON_DEVICE, &added)) ||
-               back_home(backing, chunk, CHUNK_ON_HOST, &added);
-    if (!fits)
-        release(backing, &added);
-    VEC_FREE(added);
-    return fits;
-}
-
 uint64_t backing_overflow_bytes(const struct backing *backing)
 {
     return backing->overflow * backing->heap.chunk_size;
@@ -235,6 +211,32 @@ static bool survey(struct backing *backing, const use_list *uses, struct need *n
         }
     }
     return lacks;
+}
+
+/* That memory is pinned, so half of what is free stays so. */
+static bool host_has_room(const struct backing *backing, uint64_t chunks)
+{
+    return chunks * backing->heap.chunk_size <=
+           (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2;
+}
+
+bool backing_overflow(struct backing *backing, const use_list *uses)
+{
+    struct need need = {xcalloc(backing->extent + 1, sizeof *need.ranks)};
+    survey(backing, uses, &need);
+    uint64_t missing = need.missing[HOME],
+             room = room_at_home(backing).available / backing->heap.chunk_size;
+    bool fits = missing <= room || host_has_room(backing, missing - room);
+    chunk_list added = {0};
+    for (uint32_t chunk = 0; chunk < backing->extent && fits; chunk++)
+        fits = !rankset_has(&need.ranks[chunk], HOME) ||
+               (added.count < room && back_home(backing, chunk, CHUNK_ON_DEVICE, &added)) ||
+               back_home(backing, chunk, CHUNK_ON_HOST, &added);
+    if (!fits)
+        release(backing, &added);
+    VEC_FREE(added);
+    free(need.ranks);
+    return fits;
 }
 
 static void demand_drop(const struct backing *backing, struct demand *demand,

@@ -14,10 +14,10 @@ struct backing *backing_create(struct coherence *coherence, uint64_t cap, bool s
 bool backing_at_home(struct backing *backing, const struct allocation *allocation);
 
 /*
- * Backs all allocations at home, or changes nothing. What its GPU has no room for *overflows* into
- * the host's memory, and stays there until it is freed.
+ * Backs what the uses touch at home, or changes nothing. What its GPU has no room for *overflows*
+ * into the host's memory, and stays there until it is freed.
  */
-bool backing_overflow(struct backing *backing);
+bool backing_overflow(struct backing *backing, const use_list *uses);
 uint64_t backing_overflow_bytes(const struct backing *backing);
 
 /* The bytes that are free, less those that allocations lack at home. `remote` counts all GPUs. */

@@ -110,10 +110,13 @@ void coherence_free(struct coherence *coherence, struct allocation *allocation)
     note_calm(coherence);
 }
 
-/* Then home's GPU is full, and the program is likely to need its next allocations there too. */
-static bool has_overflowed(const struct coherence *coherence)
+/* Once data have overflowed, the program is likely to need its next allocations at home too. */
+static bool follows_overflow(struct coherence *coherence, const struct allocation *allocation)
 {
-    return backing_overflow_bytes(coherence->backing) && !coherence->is_oversubscribed;
+    struct use all = {allocation_span(allocation), .rank = HOME};
+    return backing_overflow_bytes(coherence->backing) && !coherence->is_oversubscribed &&
+           backing_balance(coherence->backing, true) >= 0 &&
+           backing_overflow(coherence->backing, &(use_list){.at = &all, .count = 1});
 }
 
 struct allocation *coherence_allocate(struct coherence *coherence, uint64_t size, uint64_t unit,
@@ -124,9 +127,8 @@ struct allocation *coherence_allocate(struct coherence *coherence, uint64_t size
         return NULL;
     allocation->data = xmemdup(&(struct residence){allocation}, sizeof(struct residence));
     coherence_note_change(coherence, allocation_span(allocation));
-    bool at_home = backing_at_home(coherence->backing, allocation) ||
-                   (has_overflowed(coherence) && backing_balance(coherence->backing, true) >= 0 &&
-                    backing_overflow(coherence->backing));
+    bool at_home =
+        backing_at_home(coherence->backing, allocation) || follows_overflow(coherence, allocation);
     if (!at_home && (!may_spill || backing_balance(coherence->backing, true) < 0)) {
         coherence_free(coherence, allocation);
         return NULL;
@@ -311,6 +313,19 @@ static struct demand demand_everything(const struct coherence *coherence)
     return demand;
 }
 
+static bool overflow(struct coherence *coherence, const use_list *uses)
+{
+    if (!backing_overflow(coherence->backing, uses))
+        return false;
+    if (!coherence->has_told_of_overflow)
+        log_line(
+            "a kernel or call that cannot be split needs more data than fit one GPU, so %ju MiB "
+            "now lie in host memory, which is slow",
+            (uintmax_t)backing_overflow_bytes(coherence->backing) >> 20);
+    coherence->has_told_of_overflow = true;
+    return true;
+}
+
 /* What is at home already counts too, or that would make the room. NULL stands for everything. */
 static int make_room_at_home(struct coherence *coherence, const struct demand *demand,
                              const struct region *overwritten, struct error *lack)
@@ -324,9 +339,9 @@ static int make_room_at_home(struct coherence *coherence, const struct demand *d
     }
     if (overwritten)
         VEC_PUSH(uses, (struct use){*overwritten, TOUCH_OVERWRITE, HOME});
-    int status = backing_provide(coherence->backing, &uses, lack);
+    bool fits = backing_provide(coherence->backing, &uses, lack) == 0 || overflow(coherence, &uses);
     VEC_FREE(uses);
-    return status;
+    return fits ? 0 : -1;
 }
 
 /*
@@ -376,22 +391,9 @@ int coherence_fetch(struct coherence *coherence, const struct demand *demand,
     return 0;
 }
 
-static bool overflow(struct coherence *coherence)
-{
-    if (!backing_overflow(coherence->backing))
-        return false;
-    if (!coherence->has_told_of_overflow)
-        log_line(
-            "a kernel or call that cannot be split needs all data on one GPU, so %ju MiB of it "
-            "now lie in host memory, which is slow",
-            (uintmax_t)backing_overflow_bytes(coherence->backing) >> 20);
-    coherence->has_told_of_overflow = true;
-    return true;
-}
-
 int coherence_gather(struct coherence *coherence, struct error *lack)
 {
-    if (make_room_at_home(coherence, NULL, NULL, lack) < 0 && !overflow(coherence))
+    if (make_room_at_home(coherence, NULL, NULL, lack) < 0)
         return -1;
     host_collect_all(coherence);
     struct demand all = demand_everything(coherence);

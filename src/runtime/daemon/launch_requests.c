@@ -27,12 +27,15 @@ int serve_kernel(struct session *session)
     const char *rest = session->payload + length + (length < session->payload_size);
     size_t rest_size = session->payload + session->payload_size - rest;
     struct routine_source source;
-    bool is_routine = image != NO_IMAGE && rest_size == sizeof source;
+    bool is_model = session->request.naming.is_model,
+         is_routine = image != NO_IMAGE && !is_model && rest_size == sizeof source;
     if (is_routine && !routine_source_is_sound(memcpy(&source, rest, sizeof source)))
         return -1;
     struct kernel *kernel = kernels_add(kernels, session->payload,
                                         image == NO_IMAGE ? NULL : kernels->images.at[image], rest);
     kernel->routine = is_routine ? xmemdup(&source, sizeof source) : NULL;
+    if (is_model)
+        kernel_keep_home(kernel, rest);
     kernel->print_buffer = session->request.naming.print_buffer;
     return 0;
 }

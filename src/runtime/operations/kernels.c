@@ -154,6 +154,10 @@ static void add_stages(struct kernels *kernels, struct kernel *kernel)
 
 void kernels_set_analysis(struct kernels *kernels, struct kernel *kernel, struct result analysis)
 {
+    if (kernel->analysis.reason) {
+        free(analysis.reason);
+        analysis.reason = kernel->analysis.reason;
+    }
     kernel->analysis = analysis;
     kernel->signature =
         kernel->analysis.profile ? sign(kernel->analysis.profile, kernel->routine) : NULL;
@@ -371,6 +375,12 @@ void kernels_finish(struct kernels *kernels, const char *cause)
     VEC_FREE(kernels->all);
     VEC_FREE(kernels->analysing);
     VEC_FREE(kernels->compiling);
+}
+
+void kernel_keep_home(struct kernel *kernel, const char *reason)
+{
+    refuse(kernel, reason);
+    kernel->cannot_load = true;
 }
 
 void kernel_set_reason(struct kernel *kernel, const char *reason)

@@ -69,7 +69,10 @@ struct kernel *kernels_add(struct kernels *kernels, const char *symbol, struct i
 /* NULL for a number that is not in use. */
 struct kernel *kernels_get(const struct kernels *kernels, uint32_t number);
 
-/* Takes over the analysis of a kernel that has none. Tests give theirs here, without a catalog. */
+/*
+ * Takes over the analysis of a kernel that has none, but keeps a reason that it has already. Tests
+ * give theirs here, without a catalog.
+ */
 void kernels_set_analysis(struct kernels *kernels, struct kernel *kernel, struct result analysis);
 
 /* These start the work if need be, and wait for it at most `patience` seconds. */
@@ -102,6 +105,9 @@ static inline struct kernel *kernel_stage(const struct kernel *kernel, size_t sc
 {
     return kernel->stages.at[scheme * STAGES_MAX + stage];
 }
+
+/* Its image will give its footprint, but has nothing that the ranks could run. */
+void kernel_keep_home(struct kernel *kernel, const char *reason);
 
 void kernel_set_reason(struct kernel *kernel, const char *reason);
 void kernel_note_time(struct kernel *kernel, double threads, double seconds);
