@@ -24,6 +24,12 @@ struct evidence {
 
 void evidence_clear(struct evidence *evidence);
 
+/* After a guess that found nothing: does without a second inspection. */
+static inline void evidence_settle(struct evidence *evidence)
+{
+    evidence->is_guess &= evidence->assumptions.count != 0;
+}
+
 /*
  * Whether none of its allocations has been written, but for the host's writes to managed memory
  * that have not been collected. Guesses hold only while home may still be at work.

@@ -32,8 +32,7 @@ struct machine survey_ranks(const struct ranks *ranks, uint32_t *nodes)
     for (unsigned rank = 1; rank < ranks->count; rank++) {
         nodes[rank] = strcmp(infos[rank].node, infos[rank - 1].node) == 0 ? nodes[rank - 1] : rank;
         /* The CPU device's rates are those of one core, which each rank is taken to have. */
-        machine.sharers +=
-            !infos->cpu_device && memcmp(infos[rank].uuid, infos->uuid, sizeof infos->uuid) == 0;
+        machine.sharers += !infos->cpu_device && have_same_gpu(&infos[rank], infos);
         machine.takes_turns |= !infos[rank].concurrent && ranks_share_gpu(ranks, rank);
     }
     return machine;

@@ -13,7 +13,7 @@ bool handshake_may_poll(const struct rank_info *infos, unsigned ranks, unsigned 
         return getenv("RHAC_TEST_POLLING");
     unsigned sharers = 0;
     for (unsigned other = 0; other < ranks; other++)
-        sharers += memcmp(infos[other].uuid, own->uuid, sizeof own->uuid) == 0;
+        sharers += have_same_gpu(&infos[other], own);
     return sharers == 1 || (own->concurrent && sharers < own->processors);
 }
 

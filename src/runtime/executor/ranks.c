@@ -32,7 +32,7 @@ bool ranks_share_gpu(const struct ranks *ranks, unsigned rank)
 {
     const struct rank_info *infos = ranks->infos;
     for (unsigned other = 0; other < rank; other++)
-        if (memcmp(infos[other].uuid, infos[rank].uuid, sizeof infos->uuid) == 0)
+        if (have_same_gpu(&infos[other], &infos[rank]))
             return true;
     return false;
 }

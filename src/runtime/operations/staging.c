@@ -296,7 +296,7 @@ void staging_place(struct placer *placer, struct operation *operation, uint64_t 
         restore_owners(&operation->whole->demand, saved, !reason);
         if (!reason) {
             /* The launch as it is will not run, so to inspect it again would only take time. */
-            operation->evidence.is_guess &= operation->evidence.assumptions.count != 0;
+            evidence_settle(&operation->evidence);
             return;
         }
         if (operation->reason && reason != operation->reason)

@@ -17,7 +17,7 @@ void nccl_environment_set(const struct transport *transport, const struct rank_i
     const struct rank_info *own = &infos[transport->rank];
     bool shares_gpu = false, is_spread = false;
     for (const struct rank_info *info = infos; info < infos + transport->ranks; info++) {
-        shares_gpu |= info != own && memcmp(info->uuid, own->uuid, sizeof own->uuid) == 0;
+        shares_gpu |= info != own && have_same_gpu(info, own);
         is_spread |= strcmp(info->node, own->node) != 0;
     }
     /* NCCL refuses two ranks on one GPU of one host. Between hosts it uses the network. */

@@ -283,7 +283,7 @@ static bool passes_trial(struct peers *peers, unsigned rank, const struct rank_i
     struct link *link = peers->by_rank[rank];
     lend(peers, rank, 0);
     borrow(peers, rank, 0);
-    bool share_a_gpu = memcmp(infos[rank].uuid, infos[peers->rank].uuid, sizeof infos->uuid) == 0;
+    bool share_a_gpu = have_same_gpu(&infos[rank], &infos[peers->rank]);
     const char *problem = link->failure ? NULL : trial_run(tools, rank, link->window, share_a_gpu);
     if (problem)
         log_line("ranks %u and %u on %s exchange data through the host, since %s", peers->rank,

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "common/log.h"
 #include "runtime/transport/transport.h"
@@ -22,6 +23,11 @@ struct rank_info {
     char socket[48];             /* where ranks on its node can reach it, or empty */
     int driver;                  /* as in cuda/version.h */
 };
+
+static inline bool have_same_gpu(const struct rank_info *a, const struct rank_info *b)
+{
+    return memcmp(a->uuid, b->uuid, sizeof a->uuid) == 0;
+}
 
 void wireup_start(void);
 void wireup_stop(void);
