@@ -152,4 +152,11 @@ test_expect_success 'a tile that fails is an error of the program' '
 	grep "^rhac: cublasDscal_v2 has failed on rank .* status 15" err && grep "launch fail" err
 '
 
+test_expect_success 'ranks load the libraries that a program has, ahead of its calls' '
+	RHAC_TEST_CODE_CACHE=1 passes 2 --debug ./krylov 12 60 &&
+	for library in cublas cusparse; do
+		test "$(grep -c "rank [01] has loaded .*/lib$library.so.* ahead" err)" = 2 || return 1
+	done
+'
+
 test_done

@@ -80,8 +80,12 @@ for quirk in full full-of-code; do
 	'
 done
 
-test_expect_success 'if they do not fit at home either, the program is out of memory' '
-	with full@1 test_expect_code 2 on 4 --check=0 --memory=32M ./mocked jacobi 2500 2 &&
+test_expect_success 'if they do not fit at home either, their data overflow' '
+	with full@1 passes 4 --check=0 --memory=32M ./mocked jacobi 2500 2 && grep "lie in host memory" err
+'
+
+test_expect_success 'and without host memory for that, the program is out of memory' '
+	RHAC_TEST_NO_HOST_BACKING=1 with full@1 test_expect_code 2 on 4 --check=0 --memory=32M ./mocked jacobi 2500 2 &&
 	grep "check.h.*out of memory" err && grep "^rhac: out of memory: kernel sweep.* on rank 1" err
 '
 

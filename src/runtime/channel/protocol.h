@@ -119,12 +119,14 @@ struct control {
 
 enum request_type {
     /* The program's code. Images and kernels are numbered in the order of these requests. */
-    REQUEST_IMAGE,  /* ptx, whose data come as a descriptor */
-    REQUEST_CUBIN,  /* an image that is a cubin, as a descriptor. Its PTX may have been kept. */
-    REQUEST_SOURCE, /* ptx: keep it for a cubin; the descriptors are the cubin and the data */
-    REQUEST_KERNEL, /* naming; payload: the symbol, a NUL, and what to say if it has no PTX, or for
-                       a library's routine a struct routine_source */
-    REQUEST_REASON, /* kernel, reason: why the program has kept a launch home */
+    REQUEST_IMAGE,   /* ptx, whose data come as a descriptor */
+    REQUEST_CUBIN,   /* an image that is a cubin, as a descriptor. Its PTX may have been kept. */
+    REQUEST_SOURCE,  /* ptx: keep it for a cubin; the descriptors are the cubin and the data */
+    REQUEST_KERNEL,  /* naming; payload: the symbol, a NUL, and what to say if it has no PTX, or for
+                        a library's routine a struct routine_source */
+    REQUEST_LIBRARY, /* naming, of the models; payload: a struct routine_source without a function
+                      */
+    REQUEST_REASON,  /* kernel, reason: why the program has kept a launch home */
     REQUEST_DESCRIBE, /* kernel, seconds: wait so long for its analysis, or see `insists` */
 
     /* What the program does at home, for the daemon to learn from. These may be left out. */

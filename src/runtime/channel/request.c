@@ -55,6 +55,8 @@ bool request_is_sound(const struct request *request)
         !is_flag(&request->insists) || !is_flag(&request->goes_on))
         return false;
     switch (request->type) {
+    case REQUEST_KERNEL:
+        return is_flag(&request->naming.is_model);
     case REQUEST_REASON:
         return request->reason != REASON_NONE && request->reason < REASONS;
     case REQUEST_DESCRIBE:

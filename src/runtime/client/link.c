@@ -9,6 +9,7 @@
 #include "runtime/audit/locate.h"
 #include "runtime/channel/channel.h"
 #include "runtime/channel/request.h"
+#include "runtime/client/builds.h"
 #include "runtime/client/client.h"
 #include "runtime/cuda/heap.h"
 
@@ -252,5 +253,6 @@ CUresult on_init(struct client *client, struct call *call)
         log_line("%s runs on one GPU: %s", program_invocation_short_name, error.text);
     }
     compilers_send_early(client);
+    builds_announce(client);
     return result;
 }

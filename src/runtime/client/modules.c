@@ -339,12 +339,17 @@ static const char *introduce_image(struct client *client, struct image *image)
     return NULL;
 }
 
+uint32_t modules_introduce_own(struct client *client, struct image *image)
+{
+    return introduce_image(client, image) ? NO_IMAGE : image->number;
+}
+
 /* For a kernel without PTX: the number of an image with its model, or NO_IMAGE. */
 static uint32_t introduce_model(struct client *client, const struct kernel *kernel)
 {
     char *ptx = client->job.splits ? cub_model(kernel->symbol) : NULL;
     struct image *model = ptx ? modules_own_image(ptx) : NULL;
-    uint32_t number = model && !introduce_image(client, model) ? model->number : NO_IMAGE;
+    uint32_t number = model ? modules_introduce_own(client, model) : NO_IMAGE;
     free(model);
     free(ptx);
     return number;

@@ -45,6 +45,9 @@ void modules_recognise(struct client *client, void *handle);
 /* An image of RHAC's own PTX, which the driver never gets. The text must last. */
 struct image *modules_own_image(const char *ptx);
 
+/* Sends the daemon such an image, if need be. Returns its number, or NO_IMAGE. */
+uint32_t modules_introduce_own(struct client *client, struct image *image);
+
 /* Gives it a number, and sends the daemon its PTX, if need be. Returns false if there are too many.
  */
 bool modules_introduce(struct client *client, struct kernel *kernel);

@@ -28,10 +28,20 @@ static int look_in_file(struct dl_phdr_info *file, size_t size, void *data)
     return search->path != NULL;
 }
 
-static int has_name(struct dl_phdr_info *file, size_t size, void *pattern)
+static int take_if_named(struct dl_phdr_info *file, size_t size, void *data)
 {
+    const char **name = data;
     (void)size;
-    return fnmatch(pattern, file->dlpi_name, 0) == 0;
+    bool matches = fnmatch(*name, file->dlpi_name, 0) == 0;
+    if (matches)
+        *name = file->dlpi_name;
+    return matches;
+}
+
+const char *origin_loaded_file(const char *pattern)
+{
+    const char *name = pattern;
+    return dl_iterate_phdr(take_if_named, (void *)&name) ? name : NULL;
 }
 
 bool origin_is_linked_in(const char *symbol)
@@ -43,7 +53,7 @@ bool origin_is_linked_in(const char *symbol)
                      {"_Z*@(regular|vector)_fft*", "*/libcufft.so*"}};
     for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
         if (fnmatch(libraries[i].kernels, symbol, FNM_EXTMATCH) == 0)
-            return !dl_iterate_phdr(has_name, (void *)libraries[i].file);
+            return !origin_loaded_file(libraries[i].file);
     return false;
 }
 

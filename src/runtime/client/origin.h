@@ -5,6 +5,9 @@
 
 #include "common/reason.h"
 
+/* The path of the first loaded file that matches a pattern of fnmatch(3), or NULL. */
+const char *origin_loaded_file(const char *pattern);
+
 /* Whether a kernel has a name from cuBLAS, cuSPARSE or cuFFT, though that is no loaded file. */
 bool origin_is_linked_in(const char *symbol);
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "runtime/channel/request.h"
+#include "runtime/client/builds.h"
 #include "runtime/client/client.h"
 #include "runtime/client/origin.h"
 
@@ -189,25 +189,11 @@ uint64_t routines_scratch(struct client *client)
     return start;
 }
 
-/* A link in the path is kept, since the library finds its dependencies from there. */
-static bool describe_source(const struct routine_call *call, const char *model,
-                            struct routine_source *source)
+struct image *routines_models(struct client *client)
 {
-    const char *path = call->wrapped->function->library;
-    struct stat file;
-    *source = (struct routine_source){call->library, !call->keeps_bits,
-                                      .environment = routine_environment()};
-    snprintf(source->model, sizeof source->model, "%s", model);
-    snprintf(source->function, sizeof source->function, "%s",
-             wrappers_name(call->wrapped->function));
-    if (*path == '/')
-        snprintf(source->path, sizeof source->path, "%s", path);
-    else if (!realpath(path, source->path))
-        return false;
-    if (stat(source->path, &file) < 0)
-        return false;
-    source->file_size = file.st_size;
-    return true;
+    if (!client->routines.models)
+        client->routines.models = modules_own_image(models);
+    return client->routines.models;
 }
 
 /* cuBLAS's header puts _v2 into many names. The report has them as the program's source does. */
@@ -229,13 +215,14 @@ static struct kernel *kernel_for(struct client *client, const struct routine_cal
     const void *key[] = {call->wrapped->function, model};
     struct kernel *kernel = map_get(&routines->kernels, key, sizeof key);
     if (!kernel) {
-        struct routine_source source;
-        if (!describe_source(call, model, &source))
+        struct routine_source source = {call->library, !call->keeps_bits,
+                                        .least_arch = call->needs_trial ? client->job.arch : 0};
+        if (!builds_describe(call->wrapped->function->library, &source))
             return NULL;
-        source.least_arch = call->needs_trial ? client->job.arch : 0;
-        if (!routines->models)
-            routines->models = modules_own_image(models);
-        kernel = xmemdup(&(struct kernel){routines->models, name_in_source(source.function)},
+        snprintf(source.model, sizeof source.model, "%s", model);
+        snprintf(source.function, sizeof source.function, "%s",
+                 wrappers_name(call->wrapped->function));
+        kernel = xmemdup(&(struct kernel){routines_models(client), name_in_source(source.function)},
                          sizeof *kernel);
         kernel->routine = xmemdup(&source, sizeof source);
         map_put(&routines->kernels, key, sizeof key, kernel);

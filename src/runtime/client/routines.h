@@ -109,3 +109,6 @@ uint64_t routines_set_up(struct client *client, const struct wrapped_call *call)
 
 /* Serves a driver call that a library makes inside one of those two. Returns false for others. */
 bool routines_serve_inner(struct client *client, struct call *call, CUresult *result);
+
+/* The image that has the models. Unlike the others, this is called with the lock held. */
+struct image *routines_models(struct client *client);

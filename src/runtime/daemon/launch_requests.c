@@ -40,6 +40,19 @@ int serve_kernel(struct session *session)
     return 0;
 }
 
+int serve_library(struct session *session)
+{
+    struct kernels *kernels = &session->kernels;
+    uint32_t image = session->request.naming.image;
+    struct routine_source source;
+    if (image >= kernels->images.count || !kernels->images.at[image] ||
+        session->payload_size != sizeof source ||
+        !routine_source_is_sound(memcpy(&source, session->payload, sizeof source)))
+        return -1;
+    kernels_foresee_library(kernels, kernels->images.at[image], &source);
+    return 0;
+}
+
 static struct kernel *kernel_of(const struct session *session)
 {
     return kernels_get(&session->kernels, session->request.kernel);

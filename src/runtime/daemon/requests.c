@@ -42,6 +42,7 @@ static const struct {
     [REQUEST_CUBIN] = {serve_cubin, NEVER_ANSWERED, serve_cubin},
     [REQUEST_SOURCE] = {serve_source, NEVER_ANSWERED, serve_source},
     [REQUEST_KERNEL] = {serve_kernel, NEVER_ANSWERED, serve_kernel},
+    [REQUEST_LIBRARY] = {serve_library},
     [REQUEST_REASON] = {serve_reason, NEVER_ANSWERED, serve_reason},
     [REQUEST_DESCRIBE] = {serve_describe, ALWAYS_ANSWERED},
     [REQUEST_SAW_LAUNCH] = {serve_saw_launch, NEVER_ANSWERED, serve_saw_launch},

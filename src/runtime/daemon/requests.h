@@ -17,8 +17,8 @@ enum served requests_serve_next(struct session *session);
 typedef int request_fn(struct session *session);
 
 /* launch_requests.c */
-request_fn serve_image, serve_kernel, serve_reason, serve_describe, serve_saw_launch, serve_launch,
-    serve_need, serve_offer, serve_consider, serve_output, serve_dead_launch;
+request_fn serve_image, serve_kernel, serve_library, serve_reason, serve_describe, serve_saw_launch,
+    serve_launch, serve_need, serve_offer, serve_consider, serve_output, serve_dead_launch;
 
 /* memory_requests.c */
 request_fn serve_saw_copy, serve_copy, serve_fetch, serve_wrote, serve_gather, serve_allocate,

@@ -18,7 +18,8 @@ enum command_type {
     COMMAND_MAP,        /* transfers: map the peers' memory that they will need */
     COMMAND_FENCE,      /* tell rank 0 when all work so far has ended */
     COMMAND_COMPILE,    /* module, urgency, and if it is new its code */
-    COMMAND_FORESEE,    /* code, and a count of those before: compile it, if there is time */
+    COMMAND_FORESEE,    /* code, and a count of those before: compile it, if there is time. Or
+                           a module and a routine without a function: load its library. */
     COMMAND_IDLE,       /* there will be no launches for a while */
     COMMAND_OUTPUT,     /* send rank 0 what kernels have printed */
     COMMAND_TRACE,      /* start recording for the report */

@@ -247,6 +247,14 @@ static void compile(struct executor *executor, const struct command *command)
     modules_want(modules, command->module, command->urgency);
 }
 
+static void foresee(struct modules *modules, const struct command *command)
+{
+    if (command->parts[PART_ROUTINE].size)
+        modules_add_routine(modules, command->module, command->parts[PART_ROUTINE].data, NULL);
+    else
+        modules_foresee(modules, command->module, command->parts[PART_PTX].data);
+}
+
 static void run_task(struct executor *executor, struct task *task, const struct command *command)
 {
     ranges_begin(&executor->ranges, task_module(task));
@@ -405,7 +413,7 @@ static struct vote execute(struct executor *executor, const struct command *comm
         compile(executor, command);
         break;
     case COMMAND_FORESEE:
-        modules_foresee(self->modules, command->module, command->parts[PART_PTX].data);
+        foresee(self->modules, command);
         break;
     case COMMAND_IDLE:
         modules_idle(self->modules);

@@ -133,7 +133,8 @@ CUresult modules_admit_tile(struct modules *modules, uint32_t number, const stru
 static CUresult load_library(void *argument)
 {
     struct module *module = argument;
-    return signature_argument_bytes(module->source.signature) == sizeof(struct routine)
+    const struct signature *signature = module->source.signature;
+    return !signature || signature_argument_bytes(signature) == sizeof(struct routine)
                ? tiler_load(module->tiler)
                : CUDA_ERROR_INVALID_IMAGE;
 }

@@ -22,9 +22,13 @@ struct modules *modules_create(struct device *device, struct check *check, enum 
 void modules_add(struct modules *modules, uint32_t number, char *symbol, char *ptx,
                  struct signature *signature);
 
-/* The same for a library's routine. To compile it is to load the library, which runs its boxes. */
+/*
+ * The same for a library's routine. To compile it is to load the library, which runs its boxes. One
+ * without a signature is only to be loaded.
+ */
 void modules_add_routine(struct modules *modules, uint32_t number,
                          const struct routine_source *source, struct signature *signature);
+
 /* A kernel that may be wanted later. The ranks of a node take turns at compiling those. */
 void modules_foresee(struct modules *modules, uint32_t turn, const char *ptx);
 

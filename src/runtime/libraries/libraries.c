@@ -99,6 +99,11 @@ static int start(struct tiler *tiler, struct loaded *loaded, struct error *error
     return 0;
 }
 
+static unsigned rank_of(const struct tiler *tiler)
+{
+    return tiler->libraries->device->transport->rank;
+}
+
 static int load(struct tiler *tiler, struct error *error)
 {
     struct loaded *loaded = &tiler->libraries->loaded[tiler->source.library];
@@ -106,13 +111,12 @@ static int load(struct tiler *tiler, struct error *error)
         (!loaded->state && start(tiler, loaded, error) < 0))
         return -1;
     tiler->library = loaded->state;
+    if (!*tiler->source.function) {
+        log_debug("rank %u has loaded %s ahead of its calls", rank_of(tiler), tiler->source.path);
+        return 0;
+    }
     tiler->function = dlsym(loaded->file, tiler->source.function);
     return tiler->function ? 0 : fail(error, "it has no %s", tiler->source.function);
-}
-
-static unsigned rank_of(const struct tiler *tiler)
-{
-    return tiler->libraries->device->transport->rank;
 }
 
 CUresult tiler_load(struct tiler *tiler)

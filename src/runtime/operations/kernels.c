@@ -300,6 +300,19 @@ static bool foresee_next(struct kernels *kernels)
     return true;
 }
 
+void kernels_foresee_library(struct kernels *kernels, struct image *models,
+                             const struct routine_source *source)
+{
+    if (!kernels->precompiles)
+        return;
+    struct result result;
+    if (catalog_take(kernels->catalog, models, source->model, &result))
+        result_clear(&result);
+    struct command command = {COMMAND_FORESEE, .module = kernels->modules++};
+    set_part(&command, PART_ROUTINE, source, sizeof *source);
+    ranks_command(kernels->ranks, &command);
+}
+
 bool kernels_tend(struct kernels *kernels)
 {
     bool analyses = tend_analyses(kernels);

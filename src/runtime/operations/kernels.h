@@ -79,6 +79,10 @@ void kernels_set_analysis(struct kernels *kernels, struct kernel *kernel, struct
 void kernels_analyse(struct kernels *kernels, struct kernel *kernel, double patience);
 void kernels_load(struct kernels *kernels, struct kernel *kernel, double patience);
 
+/* If it precompiles: has the ranks load a library, and has the source's model analysed. */
+void kernels_foresee_library(struct kernels *kernels, struct image *models,
+                             const struct routine_source *source);
+
 /* Takes what has become ready. Returns whether more is under way. */
 bool kernels_tend(struct kernels *kernels);
 

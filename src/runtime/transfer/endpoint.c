@@ -1,5 +1,8 @@
 #include "runtime/transfer/endpoint.h"
 
+/* For more bytes than these a copy engine is as fast, and takes no multiprocessor from a kernel. */
+enum { KERNEL_DOWNLOAD_MAX = 4096 };
+
 static struct operand host_rows(const struct endpoint *endpoint, const struct fragment *fragment)
 {
     if (fragment->place == PLACE_STAGING)
@@ -99,7 +102,8 @@ static bool download_by_kernel(struct endpoint *endpoint, const fragment_list *f
         return false;
     for (size_t i = 0; i < fragments->count; i++) {
         const struct fragment *fragment = &fragments->at[i];
-        if (fragment->place != PLACE_STAGING)
+        if (fragment->place != PLACE_STAGING ||
+            region_bytes(fragment->region) > KERNEL_DOWNLOAD_MAX)
             return false;
         copies[i] = (struct copy_task){{endpoint->staged_on_device + fragment->other.start,
                                         fragment->region.length, fragment->other.stride,
