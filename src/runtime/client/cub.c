@@ -12,15 +12,13 @@
 #define LIBCUDACXX "N(4cuda(3std)?3__[0-9]|" EARLIER "(3std3__[0-9])?)"
 #define OPERATOR LIBCUDACXX "(4plus|10multiplies|7minimum|7maximum)I(v|" NUMBER ")EE"
 #define CUB "^_ZN3cub[0-9]+CUB_[0-9]+_SM(_[0-9]+)+6detail6reduce"
-#define POLICY                                                                     \
-    "INS2_(10policy_hub|26policy_selector_from_types)I" NUMBER "[ijlmxy]" OPERATOR \
-    "E(10Policy1000)?E"
+#define POLICY "INS2_10policy_hubI" NUMBER "[ijlmxy]" OPERATOR "E10Policy1000E"
 #define INPUT "PK?(" NUMBER ")"
 #define COUNT "([ijlmxy])"
 #define IDENTITY LIBCUDACXX "(8|10__)identityEEEv"
 
 /* The group with the input's type. Those after it differ between the kernels. */
-enum { GROUP_INPUT = 9, GROUPS = GROUP_INPUT + 4 };
+enum { GROUP_INPUT = 7, GROUPS = GROUP_INPUT + 4 };
 
 /* Each pattern ends with the kernel's parameters, which start with input, output and count. */
 static const struct form {

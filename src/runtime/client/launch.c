@@ -192,8 +192,8 @@ static bool has_loaded_code(const struct client *client, const struct call *call
             client->control->kernels[offer->kernel->number].launches <= PHASES_MAX);
 }
 
-static CUresult run_at_home(struct client *client, const struct call *call,
-                            const struct offer *offer, uint64_t position)
+static CUresult run_timed(struct client *client, const struct call *call, const struct offer *offer,
+                          uint64_t position)
 {
     struct lap lap;
     struct probe probe;
@@ -204,11 +204,20 @@ static CUresult run_at_home(struct client *client, const struct call *call,
     bool may_load = offer->kernel->routine && probe.start;
     double began = may_load ? clock_seconds() : 0;
     CUresult result = order_run_at_home(client, call);
-    arrays_note_launch(client, offer->kernel);
     bool is_void = may_load && has_loaded_code(client, call, offer, began);
     watch_end(client, &probe, is_void ? CUDA_ERROR_NOT_READY : result);
     if (is_recorded)
         timing_end(client, &lap, result);
+    return result;
+}
+
+static CUresult run_at_home(struct client *client, const struct call *call,
+                            const struct offer *offer, uint64_t position)
+{
+    CUresult result = position || client->control->is_recorded
+                          ? run_timed(client, call, offer, position)
+                          : order_run_at_home(client, call);
+    arrays_note_launch(client, offer->kernel);
     const struct signature *signature = offer->kernel->signature;
     if (result == CUDA_SUCCESS && signature && signature->may_wait)
         order_note_poll(client, offer->stream);
@@ -270,39 +279,39 @@ static uint64_t position_at_home(struct client *client, struct offer *offer, enu
                                 : 0;
 }
 
-static CUresult try_launch(struct client *client, struct call *call, struct offer offer)
+static CUresult try_launch(struct client *client, struct call *call, struct offer *offer)
 {
-    offer.stream = offer.stream ? offer.stream : call_stream(call);
-    if (order_is_captured(client, offer.stream))
+    offer->stream = offer->stream ? offer->stream : call_stream(call);
+    if (order_is_captured(client, offer->stream))
         return order_run_at_home(client, call);
     struct kernel *kernel =
-        client->control ? modules_kernel(client, offer.handle, &offer.is_function) : NULL;
+        client->control ? modules_kernel(client, offer->handle, &offer->is_function) : NULL;
     if (!kernel || !modules_introduce(client, kernel))
         return on_anything(client, call);
-    offer.kernel = kernel;
+    offer->kernel = kernel;
     if (kernel->is_modelled)
-        offer.obstacle = REASON_LIBRARY_CODE;
-    count_launch(client, &offer);
+        offer->obstacle = REASON_LIBRARY_CODE;
+    count_launch(client, offer);
 
-    enum outcome outcome = place(client, &offer);
+    enum outcome outcome = place(client, offer);
     if (outcome == ON_RANKS || outcome == NO_ROOM)
         return outcome == ON_RANKS ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     client->memory.needs_one_gpu |=
         (client->job.splits && modules_state(client, kernel) == KERNEL_OPAQUE) ||
         (kernel->signature && (!kernel->signature->is_splittable ||
                                (kernel->signature->loads_pointers && outcome == UNBOUNDED)));
-    uint64_t position = position_at_home(client, &offer, outcome);
+    uint64_t position = position_at_home(client, offer, outcome);
     CUresult result = CUDA_SUCCESS;
     if (outcome == FETCHED)
         variables_recall_of(client, kernel, true);
     else
         result = order_gather(client, kernel->number);
     if (result == CUDA_SUCCESS)
-        result = order_follow(client, offer.stream, outcome == FETCHED ? client->order.last : 0);
-    return result == CUDA_SUCCESS ? run_at_home(client, call, &offer, position) : result;
+        result = order_follow(client, offer->stream, outcome == FETCHED ? client->order.last : 0);
+    return result == CUDA_SUCCESS ? run_at_home(client, call, offer, position) : result;
 }
 
-static CUresult launch(struct client *client, struct call *call, struct offer offer)
+static CUresult launch(struct client *client, struct call *call, struct offer *offer)
 {
     CUresult result = try_launch(client, call, offer);
     call->is_lost = result == CUDA_ERROR_OUT_OF_MEMORY && client->memory.is_oversubscribed;
@@ -367,31 +376,34 @@ CUresult launch_phases(struct client *client, const struct call *call, struct of
     return result == CUDA_SUCCESS ? run_at_home(client, call, offers, position) : result;
 }
 
-/* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */
-static struct offer plain_offer(const struct call *call)
+/*
+ * cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. The offer is
+ * filled in place, since a copy of fields that were just stored stalls the processor.
+ */
+static void read_plain_launch(const struct call *call, struct offer *offer)
 {
-    struct offer offer = {ARG(call, 1, void *), .values = ARG(call, 10, void **),
-                          .stream = ARG(call, 9, CUstream)};
+    offer->handle = ARG(call, 1, void *);
     for (int axis = 0; axis < 3; axis++) {
-        offer.launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
-        offer.launch.block[axis] = ARG(call, 5 + axis, uint32_t);
+        offer->launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
+        offer->launch.block[axis] = ARG(call, 5 + axis, uint32_t);
     }
-    offer.launch.shared_bytes = ARG(call, 8, uint32_t);
-    return offer;
+    offer->launch.shared_bytes = ARG(call, 8, uint32_t);
+    offer->stream = ARG(call, 9, CUstream);
+    offer->values = ARG(call, 10, void **);
 }
 
 CUresult on_launch(struct client *client, struct call *call)
 {
-    struct offer offer = plain_offer(call);
-    offer.extra = ARG(call, 11, void **);
-    return launch(client, call, offer);
+    struct offer offer = {.extra = ARG(call, 11, void **)};
+    read_plain_launch(call, &offer);
+    return launch(client, call, &offer);
 }
 
 CUresult on_launch_cooperative(struct client *client, struct call *call)
 {
-    struct offer offer = plain_offer(call);
-    offer.obstacle = REASON_COOPERATIVE;
-    return launch(client, call, offer);
+    struct offer offer = {.obstacle = REASON_COOPERATIVE};
+    read_plain_launch(call, &offer);
+    return launch(client, call, &offer);
 }
 
 CUresult on_launch_ex(struct client *client, struct call *call)
@@ -408,5 +420,5 @@ CUresult on_launch_ex(struct client *client, struct call *call)
                           config->hStream};
     for (unsigned i = 0; i < config->numAttrs && !offer.obstacle; i++)
         offer.obstacle = offer_attribute_obstacle(&config->attrs[i]);
-    return launch(client, call, offer);
+    return launch(client, call, &offer);
 }
