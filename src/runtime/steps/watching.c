@@ -156,6 +156,14 @@ static bool load_stages(struct policy *policy, const struct operation *operation
     return are_ready;
 }
 
+/* Kernels that came before a long launch may well follow it, and would then fetch its data home. */
+static void load_precompiled(struct kernels *kernels)
+{
+    for (size_t i = 0; i < kernels->all.count && kernels->foreseen; i++)
+        if (kernels->all.at[i]->state == KERNEL_ANALYSED)
+            kernels_load(kernels, kernels->all.at[i], 0);
+}
+
 /* The watch must outlast a long launch, or the next ones would be queued at home unseen. */
 static void keep_watching(struct policy *policy)
 {
@@ -187,6 +195,7 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
     policy->forgone += fmax(gain, 0);
     if (!(gain > 0) || (losses ? gain : policy->forgone) < least)
         return false;
+    load_precompiled(policy->kernels);
     /* Only the first such launch waits for the compiler. The later ones have company at home. */
     if (!load_stages(policy, operation,
                      !kernel->wants_code && gain / 2 > COMPILING_LEAST ? gain / 2 : 0)) {
