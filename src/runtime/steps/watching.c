@@ -157,10 +157,10 @@ static bool load_stages(struct policy *policy, const struct operation *operation
 }
 
 /* Kernels that came before a long launch may well follow it, and would then fetch its data home. */
-static void load_precompiled(struct kernels *kernels)
+static void load_precompiled(struct kernels *kernels, const struct kernel *long_one)
 {
     for (size_t i = 0; i < kernels->all.count && kernels->foreseen; i++)
-        if (kernels->all.at[i]->state == KERNEL_ANALYSED)
+        if (kernels->all.at[i] != long_one && kernels->all.at[i]->state == KERNEL_ANALYSED)
             kernels_load(kernels, kernels->all.at[i], 0);
 }
 
@@ -195,7 +195,7 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
     policy->forgone += fmax(gain, 0);
     if (!(gain > 0) || (losses ? gain : policy->forgone) < least)
         return false;
-    load_precompiled(policy->kernels);
+    load_precompiled(policy->kernels, kernel);
     /* Only the first such launch waits for the compiler. The later ones have company at home. */
     if (!load_stages(policy, operation,
                      !kernel->wants_code && gain / 2 > COMPILING_LEAST ? gain / 2 : 0)) {
