@@ -30,6 +30,9 @@ struct backend {
     int (*admit)(struct library *library, const struct routine *tile); /* or NULL */
     /* `function` is the one that the program has called. */
     int (*run)(struct library *library, void *function, const struct routine *tile);
+
+    /* Has the library do now what would delay its first call, and may fail. Or NULL. */
+    void (*warm_up)(struct library *library);
 };
 
 extern const struct backend blas_backend, sparse_backend, fft_backend, lt_backend;

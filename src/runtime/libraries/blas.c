@@ -1,4 +1,6 @@
 /* cuBLAS. A tile is the program's own call, with other sizes and pointers. */
+#include <dlfcn.h>
+
 #include "runtime/libraries/backend.h"
 
 struct blas {
@@ -70,4 +72,21 @@ static int run(struct library *library, void *function, const struct routine *ti
     return status ? status : call(function, own.words);
 }
 
-const struct backend blas_backend = {sizeof(struct blas), imports, start, stop, NULL, run};
+/* At its first product, cuBLAS loads its tables for choosing kernels, and their code. */
+static void warm_up(struct library *library)
+{
+    enum { SIDE = 1024, BYTES = SIDE * SIDE * sizeof(float) };
+    const struct blas *blas = (struct blas *)library;
+    void *product = dlsym(library->file, "cublasSgemm_v2");
+    const float zero = 0, one = 1;
+    CUdeviceptr in;
+    if (!product || library->device->is_cpu || cuda.cuMemAlloc(&in, 2 * BYTES) != CUDA_SUCCESS)
+        return;
+    call(product,
+         (uint64_t[ROUTINE_WORDS]){(uintptr_t)blas->handle, 0, 0, SIDE, SIDE, SIDE, (uintptr_t)&one,
+                                   in, SIDE, in, SIDE, (uintptr_t)&zero, in + BYTES, SIDE});
+    cuda.cuStreamSynchronize(library->device->stream);
+    cuda.cuMemFree(in);
+}
+
+const struct backend blas_backend = {sizeof(struct blas), imports, start, stop, NULL, run, warm_up};

@@ -107,11 +107,13 @@ static unsigned rank_of(const struct tiler *tiler)
 static int load(struct tiler *tiler, struct error *error)
 {
     struct loaded *loaded = &tiler->libraries->loaded[tiler->source.library];
-    if (open_file(loaded, &tiler->source, error) < 0 ||
-        (!loaded->state && start(tiler, loaded, error) < 0))
+    bool is_new = !loaded->state;
+    if (open_file(loaded, &tiler->source, error) < 0 || (is_new && start(tiler, loaded, error) < 0))
         return -1;
     tiler->library = loaded->state;
     if (!*tiler->source.function) {
+        if (is_new && tiler->backend->warm_up)
+            tiler->backend->warm_up(loaded->state);
         log_debug("rank %u has loaded %s ahead of its calls", rank_of(tiler), tiler->source.path);
         return 0;
     }
