@@ -17,6 +17,9 @@ enum { FILLS_TO_OVERLAP = 64 };
  */
 static const double DRAIN_SECONDS = 20e-3;
 
+/* Beside a launch that is so long, a wait for all ranks costs little. */
+static const double ROUND_SECONDS = 1e-3;
+
 static int reserve_merges(struct dispatcher *dispatcher, const struct conflicts *conflicts,
                           struct error *lack)
 {
@@ -347,10 +350,33 @@ static void run_sparse(struct dispatcher *dispatcher, struct operation *operatio
     run_launch(dispatcher, operation, position, &routine);
 }
 
+/*
+ * MPS gives a rank the multiprocessors that are idle as its launch starts, so a rank that is
+ * between two launches may lose its own. With one block for each, both ranks then take twice as
+ * long. So on a shared GPU such launches go in rounds, and each round starts when the last has
+ * ended.
+ */
+static void await_round(struct dispatcher *dispatcher, const struct operation *operation)
+{
+    const struct placer *placer = dispatcher->placer;
+    const struct split *split = operation->split;
+    if (!placer->is_grouped || split->ranks != 1 || !shares_gpus(dispatcher->ranks) ||
+        launch_threads(&operation->launch) > placer->machine->threads ||
+        placer_seconds(placer, operation) < ROUND_SECONDS)
+        return;
+    unsigned rank = 0;
+    while (!box_blocks(&split->boxes.at[rank]))
+        rank++;
+    if (rank < dispatcher->round_rank)
+        ranks_wait(dispatcher->ranks);
+    dispatcher->round_rank = rank;
+}
+
 void dispatch_launch(struct dispatcher *dispatcher, struct operation *operation, uint64_t position,
                      const void *arguments)
 {
     const struct routine_source *source = operation->kernel->routine;
+    await_round(dispatcher, operation);
     if (operation->runs_in_stages)
         run_stages(dispatcher, operation, position, arguments);
     else if (source && source->library == LIBRARY_SPARSE)

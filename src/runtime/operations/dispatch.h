@@ -10,6 +10,7 @@ struct dispatcher {
     struct report *report;
     struct kernels *kernels;
 
+    unsigned round_rank; /* of the last launch that went in a round */
     bool can_merge;      /* the ranks have the tools for it, */
     uint64_t twin_bytes; /* and this much room for twins */
     uint64_t plans;      /* that were made for operations */
