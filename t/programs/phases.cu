@@ -1,4 +1,5 @@
-// Long launches on one array, and then many short ones that do not touch it.
+// Long launches on one array, and then many short ones that do not touch it; or one very long
+// launch.
 #include "cases.h"
 
 constexpr int N = 1 << 16, LONG_LAUNCHES = 30, SHORT_LAUNCHES = 10000;
@@ -35,7 +36,19 @@ static size_t phases()
     return mismatches(data, want) + mismatches(count, ticks);
 }
 
+// It begins when its standard input ends.
+static size_t one_launch()
+{
+    std::vector<unsigned> want(64 * N, 1);
+    unsigned *data = upload(want);
+    while (getchar() != EOF)
+        continue;
+    stir<<<want.size() / 256, 256>>>(data);
+    want.assign(want.size(), stirred(1));
+    return mismatches(data, want);
+}
+
 int main(int argc, char **argv)
 {
-    return run_case(argc, argv, {{"long-then-short", phases}});
+    return run_case(argc, argv, {{"long-then-short", phases}, {"one-launch", one_launch}});
 }

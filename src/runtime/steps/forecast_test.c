@@ -39,6 +39,11 @@ static void ignore_chunk(void *context, uint32_t chunk, int fd)
     (void)context, (void)chunk, (void)fd;
 }
 
+static void ignore_plan(void *context, const struct plan *plan)
+{
+    (void)context, (void)plan;
+}
+
 static int set_up(void **unused)
 {
     (void)unused;
@@ -50,8 +55,8 @@ static int set_up(void **unused)
                                          .is_splittable = true};
     fake = fake_ranks_create(TEST_RANKS, TEST_RANKS, 1 << 30);
     machine = test_machine();
-    coherence =
-        coherence_create(&fake->ranks, &machine, 0, true, (struct coherence_hooks){ignore_chunk});
+    coherence = coherence_create(&fake->ranks, &machine, 0, true,
+                                 (struct coherence_hooks){ignore_chunk, .moved = ignore_plan});
     placer_start(&placer, coherence, &fake->ranks, &machine, &settings);
     table = (struct table){&placer};
     history = history_create();
@@ -186,6 +191,40 @@ static void launches_that_fit_one_gpu_together_gain_nothing(void **state)
     assert_true(foresee_streams(1.0 / TEST_RANKS, 8, false).at[WIDE].step >= 8);
 }
 
+/* Runs three steps of independent launches, and returns how often that waited for the ranks. */
+static uint64_t count_waits(double home_seconds)
+{
+    foresee_streams(1, home_seconds, false);
+    assert_true(placer.is_grouped);
+    struct dispatcher dispatcher = {&fake->ranks, &placer, report_create(NULL, NULL)};
+    uint64_t before = fake->counts[COMMAND_FENCE];
+    for (int step = 0; step < 3; step++) {
+        struct operation *operation;
+        TAILQ_FOREACH(operation, &table.all, link)
+        {
+            assert_int_equal(dispatch_prepare(&dispatcher, operation, NULL), 0);
+            dispatch_launch(&dispatcher, operation, 0, operation->launch.args);
+        }
+    }
+    report_destroy(dispatcher.report);
+    free(writer.reason);
+    return fake->counts[COMMAND_FENCE] - before;
+}
+
+static void ranks_with_their_own_gpus_run_ahead(void **state)
+{
+    (void)state;
+    assert_int_equal(count_waits(8), 0);
+}
+
+static void on_one_gpu_they_start_each_step_together(void **state)
+{
+    (void)state;
+    for (int rank = 0; rank < TEST_RANKS; rank++)
+        memset(fake->infos[rank].uuid, 0, sizeof fake->infos->uuid);
+    assert_int_equal(count_waits(8), 2);
+}
+
 /* Three launches write the same elements, in blocks of different sizes. */
 static struct forecast foresee_block_sizes(double launch_seconds)
 {
@@ -233,6 +272,8 @@ int main(void)
         TEST(new_values_under_the_same_list_need_no_plan),
         TEST(only_what_was_written_elsewhere_is_gathered),
         TEST(independent_launches_get_a_rank_each),
+        TEST(ranks_with_their_own_gpus_run_ahead),
+        TEST(on_one_gpu_they_start_each_step_together),
         TEST(short_launches_get_round_borders_and_then_move_nothing),
         TEST(long_launches_keep_exact_shares),
         TEST(launches_on_one_array_do_not),

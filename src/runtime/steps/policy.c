@@ -1,6 +1,7 @@
 #include "runtime/steps/policy.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "runtime/steps/internal.h"
 #include "runtime/steps/summary.h"
@@ -186,11 +187,23 @@ void policy_see(struct policy *policy, const struct event *event)
         kernels_analyse(policy->kernels, kernel, 0);
 }
 
+/* A launch gets its reason before it has been timed. */
+static void correct_reason(const struct event *event, double seconds)
+{
+    const char *reason = event->kernel->reason;
+    if (seconds > LONG_LAUNCH_SECONDS && reason &&
+        strcmp(reason, reason_text(REASON_TOO_SHORT)) == 0)
+        kernel_set_reason(event->kernel,
+                          reason_text(event->detail ? REASON_NO_STEP : REASON_ANALYSING));
+}
+
 void policy_see_time(struct policy *policy, uint64_t position, double seconds, double clock)
 {
     const struct event *event = history_add_time(policy->history, position, seconds, clock);
-    if (event && event->kernel && seconds > 0)
+    if (event && event->kernel && seconds > 0) {
         kernel_note_time(event->kernel, event->size, seconds);
+        correct_reason(event, seconds);
+    }
     if (event && policy->projection)
         projection_see_time(policy->projection, history_number_of(policy->history, event));
 }
