@@ -13,6 +13,11 @@ struct region {
     uint64_t start, length, stride, count;
 };
 
+/* The bytes from `start` up to `end`, which are none unless that is the greater. */
+struct extent {
+    uint64_t start, end;
+};
+
 static inline struct region region_span(uint64_t start, uint64_t length)
 {
     return (struct region){start, length, 0, 1};

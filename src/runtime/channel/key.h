@@ -51,9 +51,7 @@ struct ticket {
     struct ticket_use {
         uint64_t start; /* of an allocation */
         bool writes;
-        struct extent {
-            uint64_t start, end;
-        } written; /* covers those bytes */
+        struct extent written; /* covers those bytes */
         bool has_pointers;
     } uses[TICKET_USES_MAX];
 };

@@ -283,12 +283,8 @@ bool coherence_recall(struct coherence *coherence, const struct demand *demand)
 
 static bool is_wide(const struct claim *claim)
 {
-    uint64_t start = UINT64_MAX, end = 0;
-    VEC_EACH (use, claim->uses) {
-        start = use->region.start < start ? use->region.start : start;
-        end = region_end(use->region) > end ? region_end(use->region) : end;
-    }
-    return end > start && end - start > claim->allocation->size / 2;
+    struct extent all = uses_extent(&claim->uses, ALL_USES);
+    return all.end > all.start && all.end - all.start > claim->allocation->size / 2;
 }
 
 void coherence_tidy(struct coherence *coherence, const struct demand *demand)

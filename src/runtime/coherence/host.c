@@ -191,32 +191,16 @@ static void collect(struct coherence *coherence, struct allocation *allocation, 
     VEC_FREE(dirty);
 }
 
-/* The part of the allocation that the claim's uses span, or only those that write. */
-static bool extent(const struct claim *claim, bool writes, struct region *range)
-{
-    uint64_t start = UINT64_MAX, end = 0;
-    VEC_EACH (use, claim->uses) {
-        if (writes && use->kind == TOUCH_READ)
-            continue;
-        start = use->region.start < start ? use->region.start : start;
-        end = region_end(use->region) > end ? region_end(use->region) : end;
-    }
-    start = start > claim->allocation->start ? start : claim->allocation->start;
-    end = end < claim->allocation->end ? end : claim->allocation->end;
-    *range = region_span(start, end - start);
-    return start < end;
-}
-
 void host_yield(struct coherence *coherence, const struct demand *demand)
 {
     for (size_t i = 0; i < demand->claims.count && !LIST_EMPTY(&coherence->views); i++) {
         const struct claim *claim = &demand->claims.at[i];
         struct region range;
         struct error error;
-        if (!is_managed(claim->allocation) || !extent(claim, false, &range))
+        if (!is_managed(claim->allocation) || !claim_span(claim, ALL_USES, &range))
             continue;
         collect(coherence, claim->allocation, range);
-        if (!extent(claim, true, &range))
+        if (!claim_span(claim, ONLY_WRITES, &range))
             continue;
         /* Collecting has taken write access away, so no write can slip in between. */
         require(pager_revoke(coherence->pager, range.start, range.length, HOST_NONE, &error),

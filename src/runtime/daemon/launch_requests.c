@@ -202,18 +202,6 @@ int serve_need(struct session *session)
     return operation ? 0 : -1;
 }
 
-static struct extent written_extent(const struct claim *claim)
-{
-    struct extent all = {UINT64_MAX, 0};
-    VEC_EACH (use, claim->uses) {
-        if (use->kind == TOUCH_READ)
-            continue;
-        all.start = use->region.start < all.start ? use->region.start : all.start;
-        all.end = region_end(use->region) > all.end ? region_end(use->region) : all.end;
-    }
-    return all;
-}
-
 static struct ticket ticket_for(const struct session *session, const struct operation *operation,
                                 uint64_t position, bool suits_ranks)
 {
@@ -226,9 +214,9 @@ static struct ticket ticket_for(const struct session *session, const struct oper
         (ticket.has_more_uses || !pointers_suit_ticket(session->coherence, &operation->pointers));
     for (; ticket.use_count < count && !ticket.has_more_uses; ticket.use_count++) {
         const struct claim *claim = &operation->whole->demand.claims.at[ticket.use_count];
-        ticket.uses[ticket.use_count] =
-            (struct ticket_use){claim->allocation->start, claim->writes, written_extent(claim),
-                                pointers_lie_in(&operation->pointers, claim->allocation)};
+        ticket.uses[ticket.use_count] = (struct ticket_use){
+            claim->allocation->start, claim->writes, uses_extent(&claim->uses, ONLY_WRITES),
+            pointers_lie_in(&operation->pointers, claim->allocation)};
     }
     return ticket;
 }

@@ -44,12 +44,8 @@ struct search {
 /* Writes count twice. A few bytes all over a large allocation count more than their number. */
 static double claim_weight(const struct claim *claim)
 {
-    uint64_t start = UINT64_MAX, end = 0;
-    VEC_EACH (use, claim->uses) {
-        start = use->region.start < start ? use->region.start : start;
-        end = region_end(use->region) > end ? region_end(use->region) : end;
-    }
-    double span = fmin((double)(end - start), (double)claim->allocation->size);
+    struct extent all = uses_extent(&claim->uses, ALL_USES);
+    double span = fmin((double)(all.end - all.start), (double)claim->allocation->size);
     return fmax(fmin(claim_bytes(claim), span), MINOR * span) * (claim->writes ? 2 : 1);
 }
 

@@ -50,6 +50,15 @@ double claim_bytes(const struct claim *claim)
     return bytes;
 }
 
+bool claim_span(const struct claim *claim, enum which_uses which, struct region *span)
+{
+    struct extent all = uses_extent(&claim->uses, which);
+    uint64_t start = all.start > claim->allocation->start ? all.start : claim->allocation->start;
+    uint64_t end = all.end < claim->allocation->end ? all.end : claim->allocation->end;
+    *span = region_span(start, end - start);
+    return start < end;
+}
+
 use_list demand_uses(const struct demand *demand)
 {
     use_list uses = {0};
@@ -148,14 +157,8 @@ static uint64_t bytes_since(const struct moves *moves, size_t transfer, size_t m
 
 static struct region span_written(const struct claim *claim)
 {
-    uint64_t start = UINT64_MAX, end = 0;
-    VEC_EACH (use, claim->uses) {
-        if (use->kind == TOUCH_READ && !claim->has_replicas)
-            continue;
-        start = use->region.start < start ? use->region.start : start;
-        end = region_end(use->region) > end ? region_end(use->region) : end;
-    }
-    return start < end ? region_span(start, end - start) : (struct region){0};
+    struct extent all = uses_extent(&claim->uses, claim->has_replicas ? ALL_USES : ONLY_WRITES);
+    return all.start < all.end ? region_span(all.start, all.end - all.start) : (struct region){0};
 }
 
 struct plan *plan_draft(const struct demand *demand, struct error *error)

@@ -50,6 +50,9 @@ const struct claim *demand_claim(const struct demand *demand, const struct alloc
 /* The sum of its uses' bytes, even where they overlap. The claim may be NULL. */
 double claim_bytes(const struct claim *claim);
 
+/* The part of its allocation that those uses span. Returns false if there is none. */
+bool claim_span(const struct claim *claim, enum which_uses which, struct region *span);
+
 /* All its uses. The caller frees the list. */
 use_list demand_uses(const struct demand *demand);
 

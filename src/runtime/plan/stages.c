@@ -85,12 +85,8 @@ static struct region find_counters(const struct split_request *request, const st
                                    const struct stage_shape *shape)
 {
     struct split *whole = survey_counters(request, scheme, shape);
-    uint64_t start = UINT64_MAX, end = 0;
-    for (size_t i = 0; whole && i < whole->uses.count; i++) {
-        struct use use = whole->uses.at[i];
-        start = use.kind != TOUCH_READ && use.region.start < start ? use.region.start : start;
-        end = use.kind != TOUCH_READ && region_end(use.region) > end ? region_end(use.region) : end;
-    }
+    struct extent written = whole ? uses_extent(&whole->uses, ONLY_WRITES) : (struct extent){0};
+    uint64_t start = written.start, end = written.end;
     split_destroy(whole);
     const struct allocation *allocation = end ? directory_from(request->directory, start) : NULL;
     if (!allocation || start < allocation->start || end > allocation->end ||

@@ -39,6 +39,22 @@ struct multicast {
 typedef VEC(struct use) use_list;
 typedef VEC(struct transfer) transfer_list;
 
+enum which_uses { ALL_USES, ONLY_WRITES };
+
+/* From the first byte of those uses to their last. Without any, it starts at UINT64_MAX and ends at
+ * 0. */
+static inline struct extent uses_extent(const use_list *uses, enum which_uses which)
+{
+    struct extent all = {UINT64_MAX, 0};
+    VEC_EACH (use, *uses) {
+        if (which == ONLY_WRITES && use->kind == TOUCH_READ)
+            continue;
+        all.start = use->region.start < all.start ? use->region.start : all.start;
+        all.end = region_end(use->region) > all.end ? region_end(use->region) : all.end;
+    }
+    return all;
+}
+
 static inline bool uses_may_write(const use_list *uses, struct region region)
 {
     VEC_EACH (use, *uses) {

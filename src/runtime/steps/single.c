@@ -30,20 +30,12 @@ static bool list_writes(const struct split *whole, struct sample *sample)
 {
     uint64_t bytes = 0;
     VEC_EACH (claim, whole->demand.claims) {
-        uint64_t start = UINT64_MAX, end = 0;
-        VEC_EACH (use, claim->uses) {
-            start =
-                use->kind != TOUCH_READ && use->region.start < start ? use->region.start : start;
-            end = use->kind != TOUCH_READ && region_end(use->region) > end ? region_end(use->region)
-                                                                           : end;
-        }
-        start = start > claim->allocation->start ? start : claim->allocation->start;
-        end = end < claim->allocation->end ? end : claim->allocation->end;
-        if (start >= end)
+        struct region span;
+        if (!claim_span(claim, ONLY_WRITES, &span))
             continue;
-        if (sample->count == SAMPLE_REGIONS_MAX || (bytes += end - start) > SAMPLE_BYTES_MOST)
+        if (sample->count == SAMPLE_REGIONS_MAX || (bytes += span.length) > SAMPLE_BYTES_MOST)
             return false;
-        sample->written[sample->count++] = region_span(start, end - start);
+        sample->written[sample->count++] = span;
     }
     return true;
 }
