@@ -103,12 +103,8 @@ test_expect_success 'short launches after split ones wait for no answer' '
 	reports ".kernels[0].split_launches > 0 and .step.repeats > 100 and .step.round_trips == 0"
 '
 
-await_a_kernel() {
-	timeout 100 sh -c 'until grep -qs "ahead of its launch" err; do sleep 0.1; done'
-}
-
 test_expect_success 'auto splits one long launch that never repeats' '
-	rm -f err && await_a_kernel |
+	rm -f err && await_precompiled 1 |
 		RHAC_TEST_CODE_CACHE=1 passes 2 --split=auto --check=0 --debug --cache="$PWD/first" phases one-launch &&
 	reports ".kernels[0].split_launches == 1"
 '

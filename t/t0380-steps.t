@@ -99,12 +99,8 @@ test_expect_success 'each of the arrays in one allocation is spread over all ran
 	passes 4 rows arena && all_split && reports ".kernels | all(.one_rank_launches == 0)"
 '
 
-await_three_kernels() {
-	timeout 100 sh -c 'until [ "$(grep -sc "ahead of its launch" err)" = 3 ]; do sleep 0.1; done'
-}
-
 test_expect_success 'while a program sets up, its kernels are compiled once each, and not by rank 0' '
-	rm -f err && await_three_kernels |
+	rm -f err && await_precompiled 3 |
 		RHAC_TEST_CODE_CACHE=1 passes 3 --split=auto --debug --cache="$PWD/fresh" rows slow-start &&
 	test "$(grep -c "rank [12] compiles a kernel ahead" err)" = 3
 '

@@ -63,3 +63,8 @@ step_bytes() {
 	local few
 	passes "$@" 4 >&2 && few=$(moved) && passes "$@" 8 >&2 && echo $((($(moved) - few) / 4))
 }
+
+# await_precompiled COUNT: returns once the --debug log in err tells of so many kernels compiled ahead.
+await_precompiled() {
+	timeout 100 sh -c "until [ -e err ] && [ \$(grep -c 'ahead of its launch' err) -ge $1 ]; do sleep 0.1; done"
+}
