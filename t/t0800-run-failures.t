@@ -12,8 +12,9 @@ HERE=$(hostname)
 SCRATCH=$(mktemp -d /tmp/rhac-test.XXXXXX)
 cleanup "rm -rf '$SCRATCH'"
 
-# start QUIRKS ARGUMENT...
+# start QUIRKS ARGUMENT...: without the files of a test that failed, which would fail this one too.
 start() {
+	find "$SCRATCH" -mindepth 1 -delete
 	begin timeout -v -k 5 100 env --default-signal=INT "$MARK" "${MOCKED[@]}" MOCK="$1" \
 		TMPDIR="$SCRATCH" OMPI_MCA_btl_{vader,sm}_backing_directory="$SCRATCH" \
 		rhac run -n 3 --split=always "${@:2}"
@@ -86,7 +87,7 @@ test_expect_success 'a rank that stops is named after the timeout' '
 
 test_expect_success 'a long compile and a long kernel are not silence' '
 	start "slow-compiler@1 slow@1" --timeout=3 ./mocked jacobi 100 1 &&
-	ends 0 && grep "^ok jacobi" out && test_must_be_empty err
+	ends 0 && grep "^ok jacobi" out && test_must_be_empty err && is_clean
 '
 
 # Ctrl-Z stops the supervisor and the command. A debugger stops the program.
@@ -95,7 +96,7 @@ test_expect_success 'neither is a stopped program, a stopped supervisor, or a st
 	await grep -q attached out &&
 	signal STOP order && signal STOP rhacd && sleep 3 && signal CONT rhacd &&
 	kill -STOP $(supervisor) && sleep 3 && signal CONT && touch go &&
-	ends 0 && grep "^ok linger" out && test_must_be_empty err
+	ends 0 && grep "^ok linger" out && test_must_be_empty err && is_clean
 '
 
 test_expect_success 'the program crashes with work in the queue, and the ranks leave by themselves' '

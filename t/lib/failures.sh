@@ -49,9 +49,12 @@ no_process() {
 	! has_process "$@"
 }
 
-# signal SIGNAL [NAME [RANK]]
+# signal SIGNAL [NAME [RANK]]: fails if it reaches no process. Some may end between the listing and
+# the signal, which bash's own kill allows, and /bin/kill does not.
 signal() {
-	processes "${@:2}" | xargs kill "-$1"
+	local pids
+	mapfile -t pids < <(processes "${@:2}")
+	kill "-$1" "${pids[@]}"
 }
 
 # begin COMMAND...: starts a job in the background, best under `timeout -v`. Sets job, and leaves out and err.
