@@ -70,6 +70,14 @@ job ALWAYS 'random decisions, through host memory, without managed memory' '
 	agrees "4 --staged" random-programs --no-managed && split_share 20 80
 '
 
+# With a report, each launch at home is recorded, and so none takes the client's bypass.
+job ALWAYS 'random decisions, without a report' '
+	expect random-programs --no-managed &&
+	RHAC_TEST_POLICY_SEED=$first timeout $limit rhac run -n 3 -- \
+		random-programs --no-managed $first $seeds >actual &&
+	test_cmp expected actual
+'
+
 job ALWAYS 'split whenever that is safe, in check mode, through host memory' '
 	agrees "2 --split=always --check --staged" random-programs && split_share 50 100
 '

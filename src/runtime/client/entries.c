@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "runtime/audit/locate.h"
+#include "runtime/client/bypass.h"
 #include "runtime/client/client.h"
 #include "runtime/client/wrappers.h"
 
@@ -25,12 +26,17 @@
 
 typedef CUresult forwarder_fn(WORD_TYPES_6, WORD_TYPES_6, WORD_TYPES_6, double, double);
 
-CUresult call_forward(const struct call *call)
+static inline CUresult forward(const struct call *call)
 {
     const uint64_t *w = call->words;
     forwarder_fn *real = (forwarder_fn *)call->entry->real;
     return real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12],
                 w[13], w[14], w[15], w[16], w[17], call->floats[0], call->floats[1]);
+}
+
+CUresult call_forward(const struct call *call)
+{
+    return forward(call);
 }
 
 CUstream call_stream(const struct call *call)
@@ -128,14 +134,11 @@ static CUresult attempt(struct call *call)
 /* Any call may need the memory that the program has freed: for code, a stack or an array, say. */
 static CUresult attempt_with_room(struct call *call)
 {
-    CUresult result = attempt(call);
-    if (result != CUDA_ERROR_OUT_OF_MEMORY || is_forked)
-        return result;
     pthread_mutex_lock(&the_client.lock);
     bool has_room = frees_reclaim(&the_client, true);
     has_room = pool_empty(&the_client) || has_room || arrays_recall(&the_client);
     pthread_mutex_unlock(&the_client.lock);
-    return has_room ? attempt(call) : result;
+    return has_room ? attempt(call) : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 /*
@@ -146,7 +149,16 @@ __attribute__((noinline)) static CUresult dispatch(struct call *call)
 {
     atomic_bool *has_lost_launch = &the_client.memory.has_lost_launch;
     unsigned flags = call->entry->rule->flags;
-    CUresult result = attempt_with_room(call);
+    struct offer offer;
+    CUresult result;
+    if (flags & RULE_LAUNCH && !is_forked && bypass_begin(&the_client, call, &offer)) {
+        result = forward(call);
+        bypass_end(&the_client, &offer, result);
+    } else {
+        result = attempt(call);
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && !is_forked)
+        result = attempt_with_room(call);
     if (call->is_lost)
         *has_lost_launch = true;
     if (!*has_lost_launch || result != CUDA_SUCCESS)

@@ -211,17 +211,29 @@ static CUresult run_timed(struct client *client, const struct call *call, const 
     return result;
 }
 
+void launch_note_home(struct client *client, const struct kernel *kernel)
+{
+    client->memory.needs_one_gpu |=
+        (client->job.splits && modules_state(client, kernel) == KERNEL_OPAQUE) ||
+        (kernel->signature && !kernel->signature->is_splittable);
+}
+
+void launch_note_queued(struct client *client, const struct offer *offer, CUresult result)
+{
+    arrays_note_launch(client, offer->kernel);
+    const struct signature *signature = offer->kernel->signature;
+    if (result == CUDA_SUCCESS && signature && signature->may_wait)
+        order_note_poll(client, offer->stream);
+    client->order.has_unknown_work |= !signature && !offer->kernel->routine;
+}
+
 static CUresult run_at_home(struct client *client, const struct call *call,
                             const struct offer *offer, uint64_t position)
 {
     CUresult result = position || client->control->is_recorded
                           ? run_timed(client, call, offer, position)
                           : order_run_at_home(client, call);
-    arrays_note_launch(client, offer->kernel);
-    const struct signature *signature = offer->kernel->signature;
-    if (result == CUDA_SUCCESS && signature && signature->may_wait)
-        order_note_poll(client, offer->stream);
-    client->order.has_unknown_work |= !signature && !offer->kernel->routine;
+    launch_note_queued(client, offer, result);
     return result;
 }
 
@@ -249,8 +261,7 @@ static enum outcome place(struct client *client, struct offer *offer)
     if (client->job.predicts)
         return describe_for_prediction(client, offer);
     enum offload offload = order_offload(client);
-    if (offload == OFFLOAD_NONE && !client->order.is_remote && client->control->is_resting &&
-        launch_threads(&offer->launch) <= client->job.threads)
+    if (offload == OFFLOAD_NONE && !client->order.is_remote && watch_ignores(client, offer))
         return UNSEEN;
     if (offload == OFFLOAD_NONE) {
         order_return_home(client, offer->kernel->number);
@@ -281,7 +292,6 @@ static uint64_t position_at_home(struct client *client, struct offer *offer, enu
 
 static CUresult try_launch(struct client *client, struct call *call, struct offer *offer)
 {
-    offer->stream = offer->stream ? offer->stream : call_stream(call);
     if (order_is_captured(client, offer->stream))
         return order_run_at_home(client, call);
     struct kernel *kernel =
@@ -296,10 +306,8 @@ static CUresult try_launch(struct client *client, struct call *call, struct offe
     enum outcome outcome = place(client, offer);
     if (outcome == ON_RANKS || outcome == NO_ROOM)
         return outcome == ON_RANKS ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-    client->memory.needs_one_gpu |=
-        (client->job.splits && modules_state(client, kernel) == KERNEL_OPAQUE) ||
-        (kernel->signature && (!kernel->signature->is_splittable ||
-                               (kernel->signature->loads_pointers && outcome == UNBOUNDED)));
+    launch_note_home(client, kernel);
+    client->memory.needs_one_gpu |= outcome == UNBOUNDED && kernel->signature->loads_pointers;
     uint64_t position = position_at_home(client, offer, outcome);
     CUresult result = CUDA_SUCCESS;
     if (outcome == FETCHED)
@@ -311,9 +319,12 @@ static CUresult try_launch(struct client *client, struct call *call, struct offe
     return result == CUDA_SUCCESS ? run_at_home(client, call, offer, position) : result;
 }
 
-static CUresult launch(struct client *client, struct call *call, struct offer *offer)
+CUresult on_launch(struct client *client, struct call *call)
 {
-    CUresult result = try_launch(client, call, offer);
+    struct offer offer;
+    if (!offer_read(&offer, call))
+        return on_anything(client, call);
+    CUresult result = try_launch(client, call, &offer);
     call->is_lost = result == CUDA_ERROR_OUT_OF_MEMORY && client->memory.is_oversubscribed;
     return result;
 }
@@ -374,51 +385,4 @@ CUresult launch_phases(struct client *client, const struct call *call, struct of
     if (result == CUDA_SUCCESS)
         result = order_follow(client, offers->stream, is_fetched ? client->order.last : 0);
     return result == CUDA_SUCCESS ? run_at_home(client, call, offers, position) : result;
-}
-
-/*
- * cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. The offer is
- * filled in place, since a copy of fields that were just stored stalls the processor.
- */
-static void read_plain_launch(const struct call *call, struct offer *offer)
-{
-    offer->handle = ARG(call, 1, void *);
-    for (int axis = 0; axis < 3; axis++) {
-        offer->launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
-        offer->launch.block[axis] = ARG(call, 5 + axis, uint32_t);
-    }
-    offer->launch.shared_bytes = ARG(call, 8, uint32_t);
-    offer->stream = ARG(call, 9, CUstream);
-    offer->values = ARG(call, 10, void **);
-}
-
-CUresult on_launch(struct client *client, struct call *call)
-{
-    struct offer offer = {.extra = ARG(call, 11, void **)};
-    read_plain_launch(call, &offer);
-    return launch(client, call, &offer);
-}
-
-CUresult on_launch_cooperative(struct client *client, struct call *call)
-{
-    struct offer offer = {.obstacle = REASON_COOPERATIVE};
-    read_plain_launch(call, &offer);
-    return launch(client, call, &offer);
-}
-
-CUresult on_launch_ex(struct client *client, struct call *call)
-{
-    const CUlaunchConfig *config = ARG(call, 1, const CUlaunchConfig *);
-    if (!config || (config->numAttrs && !config->attrs))
-        return on_anything(client, call);
-    struct offer offer = {ARG(call, 2, void *),
-                          {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                           {config->blockDimX, config->blockDimY, config->blockDimZ},
-                           config->sharedMemBytes},
-                          ARG(call, 3, void **),
-                          ARG(call, 4, void **),
-                          config->hStream};
-    for (unsigned i = 0; i < config->numAttrs && !offer.obstacle; i++)
-        offer.obstacle = offer_attribute_obstacle(&config->attrs[i]);
-    return launch(client, call, &offer);
 }

@@ -24,6 +24,9 @@ struct launches {
     struct key key;
 };
 
+/* From a call whose rule has RULE_LAUNCH. Returns false if its configuration cannot be read. */
+bool offer_read(struct offer *offer, const struct call *call);
+
 /* The buffer of arguments that a launch's `extra` names, with its size, or NULL. */
 const unsigned char *offer_buffer(void **extra, size_t *size);
 
@@ -40,6 +43,12 @@ bool offer_is_valid(const struct offer *offer);
 /* The driver loads a kernel at its first launch, which would count as running it. */
 CUfunction offer_load(const struct offer *offer);
 
+/* Before a kernel runs at home. If it can never be split, all allocations must now fit there. */
+void launch_note_home(struct client *client, const struct kernel *kernel);
+
+/* After the driver has taken a launch at home. */
+void launch_note_queued(struct client *client, const struct offer *offer, CUresult result);
+
 /*
  * Runs the phases of a library's call, whose kernels are introduced: all on the ranks, or else at
  * home by forwarding `call` once, after fetching the workspace too. Sets `is_on_ranks` as soon as a
@@ -48,4 +57,4 @@ CUfunction offer_load(const struct offer *offer);
 CUresult launch_phases(struct client *client, const struct call *call, struct offer *offers,
                        size_t count, struct region workspace, bool *is_on_ranks);
 
-handler_fn on_launch, on_launch_ex, on_launch_cooperative;
+handler_fn on_launch;

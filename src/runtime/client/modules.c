@@ -47,6 +47,11 @@ static struct handle *find(struct client *client, void *key)
     return handle && (!handle->in_context || handle->resets == client->resets) ? handle : NULL;
 }
 
+static struct recent_kernel *recent_slot(struct client *client, const void *key)
+{
+    return &client->modules.recent[(uintptr_t)key * 0x9e3779b97f4a7c15u >> (64 - RECENT_BITS)];
+}
+
 /* The driver reuses addresses, so a handle that is not followed must lose its old meaning. */
 static void bind_handle(struct client *client, void *key, struct image *image,
                         struct kernel *kernel, bool in_context)
@@ -55,6 +60,7 @@ static void bind_handle(struct client *client, void *key, struct image *image,
     struct handle *old =
         image ? map_put(&client->modules.handles, &key, sizeof key, xmemdup(&handle, sizeof handle))
               : map_remove(&client->modules.handles, &key, sizeof key);
+    recent_slot(client, key)->kernel = NULL;
     if (image && (!old || old->image != image))
         VEC_PUSH(image->handles, key);
     free(old);
@@ -264,9 +270,19 @@ struct kernel *modules_kernel(struct client *client, void *key, bool *is_functio
 {
     const struct handle *handle = find(client, key);
     *is_function = handle && handle->in_context;
-    if (handle && handle->kernel)
-        return handle->kernel;
-    return kernel_named(&client->modules.strangers, NULL, "(kernels loaded in other ways)");
+    struct kernel *kernel =
+        handle && handle->kernel
+            ? handle->kernel
+            : kernel_named(&client->modules.strangers, NULL, "(kernels loaded in other ways)");
+    if (kernel->is_introduced)
+        *recent_slot(client, key) = (struct recent_kernel){key, kernel, client->resets};
+    return kernel;
+}
+
+struct kernel *modules_recent(struct client *client, void *key)
+{
+    const struct recent_kernel *recent = recent_slot(client, key);
+    return recent->handle == key && recent->resets == client->resets ? recent->kernel : NULL;
 }
 
 struct sought_function {

@@ -30,14 +30,25 @@ struct kernel {
     unsigned variables_era;
 };
 
+enum { RECENT_BITS = 6 };
+
 struct modules {
     struct map handles, strangers;
+    /* A direct-mapped cache of `handles`, for kernels that have been launched. */
+    struct recent_kernel {
+        void *handle;
+        struct kernel *kernel; /* NULL in a free slot */
+        unsigned resets;
+    } recent[1 << RECENT_BITS];
     uint32_t images, kernels; /* that were introduced */
     bool has_stray;           /* cuFuncGetModule has given out a module that is not followed */
 };
 
 /* The kernel that a CUfunction or a CUkernel stands for. `is_function` says which it is. */
 struct kernel *modules_kernel(struct client *client, void *handle, bool *is_function);
+
+/* The same but faster, if it has lately returned that kernel and it is introduced; or else NULL. */
+struct kernel *modules_recent(struct client *client, void *handle);
 
 /* For a handle out of a graph: the driver may give a CUfunction for the program's CUkernel. */
 void modules_recognise(struct client *client, void *handle);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/client/launch.h"
+#include "runtime/client/rules.h"
 
 const unsigned char *offer_buffer(void **extra, size_t *size)
 {
@@ -49,6 +50,51 @@ enum reason offer_attribute_obstacle(const CUlaunchAttribute *attribute)
     default:
         return REASON_ATTRIBUTES;
     }
+}
+
+/* cuLaunchKernel and cuLaunchCooperativeKernel have the same first ten arguments. */
+static void read_arguments(struct offer *offer, const struct call *call, bool is_cooperative)
+{
+    offer->handle = ARG(call, 1, void *);
+    for (int axis = 0; axis < 3; axis++) {
+        offer->launch.grid[axis] = ARG(call, 2 + axis, uint32_t);
+        offer->launch.block[axis] = ARG(call, 5 + axis, uint32_t);
+    }
+    offer->launch.shared_bytes = ARG(call, 8, uint32_t);
+    offer->stream = ARG(call, 9, CUstream);
+    offer->values = ARG(call, 10, void **);
+    offer->extra = is_cooperative ? NULL : ARG(call, 11, void **);
+    offer->obstacle = is_cooperative ? REASON_COOPERATIVE : REASON_NONE;
+}
+
+static bool read_config(struct offer *offer, const struct call *call)
+{
+    const CUlaunchConfig *config = ARG(call, 1, const CUlaunchConfig *);
+    if (!config || (config->numAttrs && !config->attrs))
+        return false;
+    offer->handle = ARG(call, 2, void *);
+    offer->launch = (struct launch){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                    {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                    config->sharedMemBytes};
+    offer->stream = config->hStream;
+    offer->values = ARG(call, 3, void **);
+    offer->extra = ARG(call, 4, void **);
+    for (unsigned i = 0; i < config->numAttrs && !offer->obstacle; i++)
+        offer->obstacle = offer_attribute_obstacle(&config->attrs[i]);
+    return true;
+}
+
+/* It is filled in place, since a copy of fields that were just stored stalls the processor. */
+bool offer_read(struct offer *offer, const struct call *call)
+{
+    unsigned flags = call->entry->rule->flags;
+    *offer = (struct offer){0};
+    if (!(flags & RULE_CONFIG))
+        read_arguments(offer, call, flags & RULE_COOPERATIVE);
+    else if (!read_config(offer, call))
+        return false;
+    offer->stream = offer->stream ? offer->stream : call_stream(call);
+    return true;
 }
 
 bool offer_pack(const struct offer *offer, unsigned char *arguments)

@@ -304,6 +304,16 @@ CUresult order_gather(struct client *client, uint32_t kernel)
     return client_fault(client);
 }
 
+bool order_is_settled(struct client *client)
+{
+    const struct order *order = &client->order;
+    const struct control *control = client->control;
+    return !order->is_remote && !order->has_printed && !order->captures &&
+           client->memory.blank <= order->gathered && order->last <= control->finished &&
+           client->writebacks.last <= control->written_back &&
+           order_offload(client) == OFFLOAD_NONE && !client_fault(client);
+}
+
 CUresult order_return_home(struct client *client, uint32_t kernel)
 {
     if (!client->order.is_remote || (client->managed.is_in_use && client->control->is_remote))
@@ -332,14 +342,24 @@ void order_leave_driver(struct client *client)
     pthread_cond_broadcast(&client->call_returned);
 }
 
-CUresult order_run_at_home(struct client *client, const struct call *call)
+void order_begin_home(struct client *client)
 {
     if (memory_has_heap(client))
         order_single_context(client);
     order_enter_driver(client);
-    CUresult result = call_forward(call);
+}
+
+void order_end_home(struct client *client)
+{
     order_leave_driver(client);
     client->order.home_pending = true;
+}
+
+CUresult order_run_at_home(struct client *client, const struct call *call)
+{
+    order_begin_home(client);
+    CUresult result = call_forward(call);
+    order_end_home(client);
     return result;
 }
 

@@ -104,6 +104,12 @@ CUresult order_follow(struct client *client, CUstream stream, uint64_t position)
  */
 CUresult order_gather(struct client *client, uint32_t kernel);
 
+/*
+ * Whether work is to run at home now, with nothing to gather and nothing to follow. It may then
+ * leave out order_gather() and order_follow().
+ */
+bool order_is_settled(struct client *client);
+
 /* Gathers once the daemon wants no more work, unless managed memory would only leave home again. */
 CUresult order_return_home(struct client *client, uint32_t kernel);
 
@@ -113,7 +119,12 @@ CUresult order_forward_unlocked(struct client *client, const struct call *call);
 /* The same, for a call that queues work at home. Its data must be there. */
 CUresult order_run_at_home(struct client *client, const struct call *call);
 
-/* The same for a call that may touch anything, which first brings everything home. */
+/* Its two halves, for a caller that forwards the call itself. They release and take the lock. */
+void order_begin_home(struct client *client);
+void order_end_home(struct client *client);
+
+/* Like order_run_at_home(), for a call that may touch anything, which first brings everything home.
+ */
 CUresult order_run_after_gather(struct client *client, const struct call *call);
 
 /* Whether work in the stream would only become part of a graph. */

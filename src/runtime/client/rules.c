@@ -14,9 +14,9 @@ static const struct rule handled[] = {
     {"cuInit", on_init, RULE_AFTER_FAULT},
     {"cuGetProcAddress_v2", on_get_proc_address, RULE_AFTER_FAULT | RULE_ANY_VERSION},
 
-    {"cuLaunchKernel", on_launch, RULE_QUEUES},
-    {"cuLaunchKernelEx", on_launch_ex, RULE_QUEUES},
-    {"cuLaunchCooperativeKernel", on_launch_cooperative, RULE_QUEUES},
+    {"cuLaunchKernel", on_launch, RULE_QUEUES | RULE_LAUNCH},
+    {"cuLaunchKernelEx", on_launch, RULE_QUEUES | RULE_LAUNCH | RULE_CONFIG},
+    {"cuLaunchCooperativeKernel", on_launch, RULE_QUEUES | RULE_LAUNCH | RULE_COOPERATIVE},
 
     {"cuMemAlloc_v2", on_allocate, RULE_SINCE_V2 | RULE_ALLOCATES},
     {"cuMemAllocPitch_v2", on_allocate_pitch, RULE_SINCE_V2 | RULE_ALLOCATES},

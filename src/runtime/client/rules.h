@@ -22,6 +22,9 @@ enum rule_flag {
     RULE_SINCE_V2 = 1 << 6,    /* its first version has another signature, and gets the default */
     RULE_ANY_VERSION = 1 << 7, /* the default would be no safer for an unknown version */
     RULE_MEMSET = 1 << 8,      /* its second argument is a value, and no source */
+    RULE_LAUNCH = 1 << 9,      /* of a kernel */
+    RULE_CONFIG = 1 << 10,     /* its grid and stream are in a CUlaunchConfig */
+    RULE_COOPERATIVE = 1 << 11,
     /* These two say how it is treated inside a library's call; see routines.c. */
     RULE_ALLOCATES = 1 << 14, /* device memory, which may come from the heap */
     RULE_FREES = 1 << 15,

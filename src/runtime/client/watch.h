@@ -53,6 +53,9 @@ void watch_note_time(struct client *client, uint32_t kernel, double threads, dou
  * the lock. */
 void watch_before_launch(struct client *client, const struct offer *offer);
 
+/* Whether the daemon need not hear of a launch at home. A large one may end its rest. */
+bool watch_ignores(const struct client *client, const struct offer *offer);
+
 /* Around work at home. With a position of 0 it is not timed. They may release the lock. */
 void watch_begin_launch(struct client *client, struct probe *probe, const struct offer *offer,
                         uint64_t position);
