@@ -20,6 +20,7 @@ struct scaling scaling_for(struct cluster cluster)
 void scaling_add(struct scaling *sum, const struct scaling *more)
 {
     sum->home += more->home;
+    sum->setup += more->setup;
     sum->overhead += more->overhead;
     for (unsigned i = 0; i < sum->count; i++) {
         struct scaling_point *point = &sum->at[i];
@@ -66,8 +67,8 @@ void scaling_describe(const struct scaling *scaling, struct job_times job, json_
             points, json_pack("{si sf sf sf sI so}", "ranks", (int)point->ranks, "speedup",
                               speedup(home, point->seconds, other_kernels), "job_speedup",
                               speedup(home, point->seconds, rest), "steady_speedup",
-                              speedup(home, point->steady, job.recurring), "memory",
-                              (json_int_t)point->memory, "limit",
+                              speedup(home - scaling->setup, point->steady, job.recurring),
+                              "memory", (json_int_t)point->memory, "limit",
                               losses_to_json(&losses, point->seconds + other_kernels)));
     }
     const struct cluster *cluster = &scaling->cluster;

@@ -16,6 +16,7 @@ struct cluster {
 struct scaling {
     struct cluster cluster;
     double home;     /* as measured on one GPU */
+    double setup;    /* the part of that which a longer run would not repeat */
     double overhead; /* for which predicting has held the program up */
     unsigned count;
     struct scaling_point {

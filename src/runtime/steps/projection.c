@@ -33,7 +33,7 @@ struct pattern {
     double seconds, events; /* in all of them */
     VEC(uint32_t) entries;  /* for each event of a run: its kernel in the report, or 0 */
     double home;            /* for one run of it, or 0 before it has been planned */
-    bool repeats;
+    bool repeats, is_setup;
     double compiling, mapping; /* as long as a job would take for its kernels and arrays */
     struct plan_at {
         double step, once; /* on the ranks; `once` is for spreading and gathering its data */
@@ -333,6 +333,25 @@ static double seconds_with_start(const struct pattern *pattern, const struct pla
     return lead + fmax(pattern->seconds - lead, 0) * part + at->once;
 }
 
+static double runs_of(const struct pattern *pattern)
+{
+    return pattern->entries.count ? pattern->events / (double)pattern->entries.count : 0;
+}
+
+/* Calls that repeat only a few times, before a real step that takes longer, set the program up. */
+static bool is_setup(const struct projection *projection, struct pattern *const *place)
+{
+    const struct pattern *pattern = *place;
+    if (!pattern->repeats || runs_of(pattern) > STEPS_TO_FIND)
+        return false;
+    VEC_EACH (other, projection->patterns) {
+        if (other > place && (*other)->repeats && runs_of(*other) > STEPS_TO_FIND &&
+            (*other)->seconds > pattern->seconds)
+            return true;
+    }
+    return false;
+}
+
 /* `auto` takes the best of one GPU, one node's and all. */
 static void add_pattern(struct scaling *scaling, const struct pattern *pattern, unsigned index)
 {
@@ -348,12 +367,15 @@ static void add_pattern(struct scaling *scaling, const struct pattern *pattern, 
     }
     const struct plan_at *own = &pattern->at[index];
     point->seconds += seconds;
-    point->steady += steady;
+    point->steady += pattern->is_setup ? 0 : steady;
     point->memory = own->memory > point->memory ? own->memory : point->memory;
     /* The losses of a plan that would not be used are scaled to those of the one that would. */
     double lost = own->step - pattern->home / point->ranks;
-    if (lost > 0)
-        losses_add(&point->losses, &own->losses, (steady - pattern->seconds / point->ranks) / lost);
+    double all_lost = steady - pattern->seconds / point->ranks;
+    if (pattern->is_setup)
+        losses_note(&point->losses, LIMIT_SHORT_RUN, all_lost, 0);
+    else if (lost > 0)
+        losses_add(&point->losses, &own->losses, all_lost / lost);
     losses_note(&point->losses, LIMIT_SHORT_RUN, seconds - steady, 0);
 }
 
@@ -363,17 +385,19 @@ void projection_finish(struct projection *projection, struct report *report)
     VEC_EACH (each, projection->patterns) {
         struct pattern *pattern = *each;
         if (pattern->home > 0 && pattern->seconds > SECONDS_LEAST) {
+            pattern->is_setup = is_setup(projection, each);
             scaling->home += pattern->seconds;
+            scaling->setup += pattern->is_setup ? pattern->seconds : 0;
             for (unsigned i = 0; i < scaling->count; i++)
                 add_pattern(scaling, pattern, i);
             VEC_EACH (entry, pattern->entries) {
                 if (*entry)
-                    report_predicted(report, *entry,
-                                     pattern->events / (double)pattern->entries.count);
+                    report_predicted(report, *entry, runs_of(pattern));
             }
         }
-        VEC_FREE(pattern->entries);
     }
+    VEC_EACH (pattern, projection->patterns)
+        VEC_FREE((*pattern)->entries);
     report_scaling(report, scaling);
     map_clear(&projection->by_identity, free);
     VEC_FREE(projection->patterns);

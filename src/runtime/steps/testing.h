@@ -1,0 +1,84 @@
+/*
+ * A fixture for unit tests: fake ranks, an empty history, three arrays at home, and two kernels.
+ * One writes an array, and one reads through an index list.
+ */
+#pragma once
+
+#include "runtime/plan/testing.h"
+
+#include "runtime/executor/fake.h"
+#include "runtime/steps/window.h"
+
+enum { BLOCKS = 4096, BYTES = BLOCKS * TEST_BLOCK * sizeof(int) };
+
+static struct fake_ranks *fake;
+static struct coherence *coherence;
+static struct machine machine;
+static struct settings settings;
+static struct placer placer;
+static struct table table;
+static struct history *history;
+static struct kernel writer, reader;
+static uint64_t indices, values, other;
+
+/* Thread i reads log[out[i]]. */
+static struct profile *reading_kernel(void)
+{
+    struct profile *p = new_profile(sizeof(struct test_arguments));
+    int own = test_element(p, offsetof(struct test_arguments, out), global_index(p, 0));
+    int index = leaf(p, OP_UNKNOWN, 32, NONE);
+    int value = test_element(p, offsetof(struct test_arguments, log), index);
+    VEC_PUSH(p->accesses, (struct access){false, 4, own, 0, xstrdup("b.cu:1")});
+    VEC_PUSH(p->accesses, (struct access){false, 4, value, 0, xstrdup("b.cu:2")});
+    VEC_PUSH(p->indices, (struct index){index, 0, 0, true});
+    return reloaded(p);
+}
+
+static void ignore_chunk(void *context, uint32_t chunk, int fd)
+{
+    (void)context, (void)chunk, (void)fd;
+}
+
+static void ignore_plan(void *context, const struct plan *plan)
+{
+    (void)context, (void)plan;
+}
+
+static int set_up(void **unused)
+{
+    (void)unused;
+    static const struct profile_parameter all = {0, sizeof(struct test_arguments)};
+    static struct signature signature = {.parameters = &all,
+                                         .steering = &all,
+                                         .parameter_count = 1,
+                                         .steering_count = 1,
+                                         .is_splittable = true};
+    fake = fake_ranks_create(TEST_RANKS, TEST_RANKS, 1 << 30);
+    machine = test_machine();
+    coherence = coherence_create(&fake->ranks, &machine, 0, true,
+                                 (struct coherence_hooks){ignore_chunk, .moved = ignore_plan});
+    placer_start(&placer, coherence, &fake->ranks, &machine, &settings);
+    table = (struct table){&placer};
+    history = history_create();
+    writer = (struct kernel){0, .state = KERNEL_ANALYSED, .analysis.profile = test_kernel(false),
+                             .signature = &signature};
+    reader = (struct kernel){1, .state = KERNEL_ANALYSED, .analysis.profile = reading_kernel(),
+                             .signature = &signature};
+    indices = coherence_allocate(coherence, BYTES, 1, false)->start;
+    values = coherence_allocate(coherence, BYTES, 1, false)->start;
+    other = coherence_allocate(coherence, BYTES, 1, false)->start;
+    coherence_gather(coherence, NULL);
+    return 0;
+}
+
+static int tear_down(void **unused)
+{
+    (void)unused;
+    table_clear(&table);
+    history_destroy(history);
+    profile_destroy(writer.analysis.profile);
+    profile_destroy(reader.analysis.profile);
+    coherence_destroy(coherence);
+    fake_ranks_destroy(fake);
+    return 0;
+}
