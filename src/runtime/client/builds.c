@@ -26,12 +26,10 @@ void builds_announce(struct client *client)
     /* Each with the model that most of its routines have. cuBLASLt comes with cuBLAS. */
     static const struct {
         enum library_kind kind;
-        const char *file, *model;
-    } libraries[] = {{LIBRARY_BLAS, "*/libcublas.so*", "dense"},
-                     {LIBRARY_SPARSE, "*/libcusparse.so*", "sparse32"},
-                     {LIBRARY_FFT, "*/libcufft.so*", "dense"}};
+        const char *model;
+    } libraries[] = {{LIBRARY_BLAS, "dense"}, {LIBRARY_SPARSE, "sparse32"}, {LIBRARY_FFT, "dense"}};
     for (size_t i = 0; i < COUNT_OF(libraries) && client->job.splits; i++) {
-        const char *path = origin_loaded_file(libraries[i].file);
+        const char *path = origin_library_file(libraries[i].kind);
         struct routine_source source = {libraries[i].kind};
         if (!path || !builds_describe(path, &source))
             continue;

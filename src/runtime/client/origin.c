@@ -38,23 +38,28 @@ static int take_if_named(struct dl_phdr_info *file, size_t size, void *data)
     return matches;
 }
 
-const char *origin_loaded_file(const char *pattern)
+const char *origin_library_file(enum library_kind library)
 {
-    const char *name = pattern;
+    static const char *const files[LIBRARY_KINDS] = {[LIBRARY_BLAS] = "*/libcublas.so*",
+                                                     [LIBRARY_SPARSE] = "*/libcusparse.so*",
+                                                     [LIBRARY_FFT] = "*/libcufft.so*",
+                                                     [LIBRARY_LT] = "*/libcublasLt.so*"};
+    const char *name = files[library];
     return dl_iterate_phdr(take_if_named, (void *)&name) ? name : NULL;
+}
+
+static bool is_named(const char *symbol, const char *pattern)
+{
+    return fnmatch(pattern, symbol, FNM_EXTMATCH) == 0;
 }
 
 bool origin_is_linked_in(const char *symbol)
 {
-    static const struct {
-        const char *kernels, *file;
-    } libraries[] = {{"@(*cublas*|*_xmma_gemm*|nvjet_*)", "*/libcublas*.so*"},
-                     {"_ZN8cusparse*", "*/libcusparse.so*"},
-                     {"_Z*@(regular|vector)_fft*", "*/libcufft.so*"}};
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
-        if (fnmatch(libraries[i].kernels, symbol, FNM_EXTMATCH) == 0)
-            return !origin_loaded_file(libraries[i].file);
-    return false;
+    if (is_named(symbol, "@(*cublas*|*_xmma_gemm*|nvjet_*)"))
+        return !origin_library_file(LIBRARY_BLAS) && !origin_library_file(LIBRARY_LT);
+    if (is_named(symbol, "_ZN8cusparse*"))
+        return !origin_library_file(LIBRARY_SPARSE);
+    return is_named(symbol, "_Z*@(regular|vector)_fft*") && !origin_library_file(LIBRARY_FFT);
 }
 
 /* dladdr() would take the loader's lock, which a constructor that calls CUDA holds. */

@@ -4,9 +4,10 @@
 #include <stdbool.h>
 
 #include "common/reason.h"
+#include "runtime/channel/routine.h"
 
-/* The path of the first loaded file that matches a pattern of fnmatch(3), or NULL. */
-const char *origin_loaded_file(const char *pattern);
+/* The path of the library's first loaded file, or NULL. */
+const char *origin_library_file(enum library_kind library);
 
 /* Whether a kernel has a name from cuBLAS, cuSPARSE or cuFFT, though that is no loaded file. */
 bool origin_is_linked_in(const char *symbol);
