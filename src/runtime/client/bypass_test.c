@@ -111,7 +111,8 @@ static void a_large_launch_bypasses_only_if_nothing_is_ever_split(void **state)
 {
     (void)state;
     assert_false(bypasses(FULL_GPU + BLOCK));
-    client.job.splits = client.control->is_resting = false;
+    client.job.splits = false;
+    client.control->is_resting = false;
     assert_true(bypasses(FULL_GPU + BLOCK));
 }
 

@@ -26,6 +26,7 @@
 
 typedef CUresult forwarder_fn(WORD_TYPES_6, WORD_TYPES_6, WORD_TYPES_6, double, double);
 
+/* dispatch() has this inlined, to keep one frame less open: see bypass.h. */
 static inline CUresult forward(const struct call *call)
 {
     const uint64_t *w = call->words;
@@ -132,7 +133,7 @@ static CUresult attempt(struct call *call)
 }
 
 /* Any call may need the memory that the program has freed: for code, a stack or an array, say. */
-static CUresult attempt_with_room(struct call *call)
+static CUresult retry_with_room(struct call *call)
 {
     pthread_mutex_lock(&the_client.lock);
     bool has_room = frees_reclaim(&the_client, true);
@@ -158,7 +159,7 @@ __attribute__((noinline)) static CUresult dispatch(struct call *call)
         result = attempt(call);
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY && !is_forked)
-        result = attempt_with_room(call);
+        result = retry_with_room(call);
     if (call->is_lost)
         *has_lost_launch = true;
     if (!*has_lost_launch || result != CUDA_SUCCESS)

@@ -123,8 +123,7 @@ CUresult order_run_at_home(struct client *client, const struct call *call);
 void order_begin_home(struct client *client);
 void order_end_home(struct client *client);
 
-/* Like order_run_at_home(), for a call that may touch anything, which first brings everything home.
- */
+/* Brings everything home, and then forwards a call that may touch anything. */
 CUresult order_run_after_gather(struct client *client, const struct call *call);
 
 /* Whether work in the stream would only become part of a graph. */

@@ -13,18 +13,18 @@
 enum { RULES_CUDA_VERSION = 13000 };
 
 enum rule_flag {
-    RULE_QUEUES = 1 << 0,      /* it may queue work that uses the heap */
-    RULE_WAITS = 1 << 1,       /* when it succeeds, the program may know that work has ended */
-    RULE_SYNC_MEMOP = 1 << 2,  /* a copy or memset without Async in its name */
-    RULE_CALLS_HOST = 1 << 3,  /* it queues a host function */
-    RULE_CAPTURES = 1 << 4,    /* it begins a capture */
-    RULE_AFTER_FAULT = 1 << 5, /* it goes on even after a split kernel has failed */
-    RULE_SINCE_V2 = 1 << 6,    /* its first version has another signature, and gets the default */
-    RULE_ANY_VERSION = 1 << 7, /* the default would be no safer for an unknown version */
-    RULE_MEMSET = 1 << 8,      /* its second argument is a value, and no source */
-    RULE_LAUNCH = 1 << 9,      /* of a kernel */
-    RULE_CONFIG = 1 << 10,     /* its grid and stream are in a CUlaunchConfig */
-    RULE_COOPERATIVE = 1 << 11,
+    RULE_QUEUES = 1 << 0,       /* it may queue work that uses the heap */
+    RULE_WAITS = 1 << 1,        /* when it succeeds, the program may know that work has ended */
+    RULE_SYNC_MEMOP = 1 << 2,   /* a copy or memset without Async in its name */
+    RULE_CALLS_HOST = 1 << 3,   /* it queues a host function */
+    RULE_CAPTURES = 1 << 4,     /* it begins a capture */
+    RULE_AFTER_FAULT = 1 << 5,  /* it goes on even after a split kernel has failed */
+    RULE_SINCE_V2 = 1 << 6,     /* its first version has another signature, and gets the default */
+    RULE_ANY_VERSION = 1 << 7,  /* the default would be no safer for an unknown version */
+    RULE_MEMSET = 1 << 8,       /* its second argument is a value, and no source */
+    RULE_LAUNCH = 1 << 9,       /* of a kernel */
+    RULE_CONFIG = 1 << 10,      /* its grid and stream are in a CUlaunchConfig */
+    RULE_COOPERATIVE = 1 << 11, /* all its blocks run at once, and it takes no `extra` */
     /* These two say how it is treated inside a library's call; see routines.c. */
     RULE_ALLOCATES = 1 << 14, /* device memory, which may come from the heap */
     RULE_FREES = 1 << 15,

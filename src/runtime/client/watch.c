@@ -212,7 +212,7 @@ void watch_before_launch(struct client *client, const struct offer *offer)
 
 bool watch_ignores(const struct client *client, const struct offer *offer)
 {
-    /* Under a test's seed, every second launch counts as such, to take the bypass often. */
+    /* Under a test's seed, it ignores half of all launches, so that many take the bypass. */
     bool is_drawn = client->order.draw >> 40 & 1;
     return !client->job.splits || is_drawn ||
            (client->control->is_resting && !client->job.predicts &&
