@@ -43,14 +43,17 @@ static const struct item *find_gatherer(const struct window *window)
     return gatherer;
 }
 
-struct losses appraise_losses(const struct window *window, double home_seconds)
+struct losses appraise_losses(const struct window *window, double home_seconds,
+                              struct slowdown slowdown)
 {
     struct losses losses = {0};
-    double ranks = window->placer->width;
+    double ranks = window->placer->width, scale = slowdown.all / window->steps;
     const struct item *gatherer = find_gatherer(window);
     VEC_EACH (item, window->items) {
-        double lost = (item->taken - item->seconds / ranks) / window->steps;
-        double moving = is_kept_whole(item) ? 0 : fmin(item->moving / window->steps, lost);
+        double taken = item->taken + (slowdown.transfers - 1) * item->moving;
+        double lost = scale * (taken - item->seconds / ranks);
+        double moving =
+            is_kept_whole(item) ? 0 : fmin(scale * slowdown.transfers * item->moving, lost);
         losses_note(&losses, limit_of(item), lost - moving, entry_of(item));
         losses_note(&losses, gatherer ? LIMIT_WHOLE_KERNELS : LIMIT_TRANSFERS, moving,
                     entry_of(gatherer ? gatherer : item));

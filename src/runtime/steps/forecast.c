@@ -93,7 +93,7 @@ static bool foresee(const struct forecaster *forecaster, struct window *window,
         at->moving = outlook.moving;
         at->spread = outlook.spread;
         at->gather = outlook.gather;
-        at->losses = appraise_losses(window, forecast->home);
+        at->losses = appraise_losses(window, forecast->home, (struct slowdown){1, 1});
         log_main_items(window, outlook.step);
         log_debug("on %u ranks the step would take %.3g s, against %.3g s at home, after %.3g s of "
                   "spreading its data",

@@ -146,7 +146,9 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
     window->deadline = &limit.deadline;
     estimate_start(pattern, window);
     double host = window_host_seconds(window, pattern->home);
-    double scale = window->work > 0 ? (pattern->home - host) / window->work : 1;
+    /* The window has each launch's least time, which is scaled up to its usual one. */
+    struct slowdown slowdown = {MOVING_FACTOR,
+                                window->work > 0 ? (pattern->home - host) / window->work : 1};
     VEC_EACH (item, window->items)
         VEC_PUSH(pattern->entries, item->kernel ? item->kernel->entry : 0);
     for (unsigned i = 0; i < projection->scaling.count; i++) {
@@ -165,10 +167,10 @@ static void plan(struct projection *projection, struct pattern *pattern, struct 
         }
         if (i == 0)
             note_reasons(window);
-        double step = outlook.step + (MOVING_FACTOR - 1) * outlook.moving;
-        pattern->at[i] = (struct plan_at){step * scale + host, outlook.spread + outlook.gather,
-                                          clock_seconds() - start, appraise_memory(window),
-                                          appraise_losses(window, pattern->home)};
+        double step = outlook.step + (slowdown.transfers - 1) * outlook.moving;
+        pattern->at[i] = (struct plan_at){
+            step * slowdown.all + host, outlook.spread + outlook.gather, clock_seconds() - start,
+            appraise_memory(window), appraise_losses(window, pattern->home, slowdown)};
         log_debug("on %u ranks it would take %.3g s, against %.3g s, and %.3g s once", ranks,
                   pattern->at[i].step, pattern->home, pattern->at[i].once);
     }
