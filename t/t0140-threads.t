@@ -38,6 +38,13 @@ done <<-EOF
 	unified system-calls
 EOF
 
+# The jobs above write a report, and so none of their launches takes the client's bypass.
+test_expect_success 'random programs, without a report' '
+	random() { timeout 200 "${RUN_AS[@]}" rhac run "$@" random-programs --no-managed 1 20; } &&
+	random -n 1 >expected && test "$(grep -c "^seed .* digest " expected)" = 20 &&
+	random -n 2 >actual && test_cmp expected actual
+'
+
 for program in stream-order runtime-api; do
 	test_expect_success "$program, on the CPU device alone" 'on_cpu $program && grep "^ok " out'
 done
