@@ -39,6 +39,16 @@ test_expect_success 'a signal reaches it' '
 	await_line up up && kill $! && test_expect_code 7 wait $!
 '
 
+# A job that ended would remove a shared one from under a job that starts.
+test_expect_success 'two jobs at once share no temporary folder, and leave none' '
+	mkdir temporary && test_when_finished "touch release" &&
+	hold() { TMPDIR=$PWD/temporary timeout 100 rhac run -n 1 sh -c "echo up; until [ -e release ]; do sleep 0.1; done"; } &&
+	{ hold >up-1 & } && one=$! && { hold >up-2 & } && other=$! &&
+	await_line up up-1 && await_line up up-2 && find temporary -mindepth 1 -maxdepth 1 -type d >folders &&
+	touch release && wait $one && wait $other &&
+	test "$(wc -l <folders)" = 2 && rmdir temporary
+'
+
 test_expect_success 'a command that does not exist gives 127' '
 	test_expect_code 127 rhac run -n 2 ./absent 2>err && grep "^rhac: cannot run ./absent" err
 '
@@ -105,12 +115,12 @@ test_expect_success 'short launches after split ones wait for no answer' '
 
 test_expect_success 'auto splits one long launch that never repeats' '
 	rm -f err && await_precompiled 1 |
-		RHAC_TEST_CODE_CACHE=1 passes 2 --split=auto --check=0 --debug --cache="$PWD/first" phases one-launch &&
+		RHAC_TEST_CODE_CACHE=1 passes 2 --split=auto --check=0 --debug --cache="$PWD/cold-1" phases one-launch &&
 	reports ".kernels[0].split_launches == 1"
 '
 
 test_expect_success 'one that comes before its analysis is not called too short' '
-	passes 2 --split=auto --check=0 --cache="$PWD/second" once 100000 2000 &&
+	passes 2 --split=auto --check=0 --cache="$PWD/cold-2" once 100000 2000 &&
 	reports ".kernels[0] | .split_launches == 1 or (.reason | test(\"too short\") | not)"
 '
 

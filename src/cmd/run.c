@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,6 +43,24 @@ static const char *const mpi_defaults[][2] = {
     {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
 };
 
+/*
+ * Open MPI 4 puts the files of all of a user's jobs in one folder. A job that ends removes it if it
+ * is empty, and one that has just made it then fails to start. So each job gets its own, in the
+ * place where Open MPI would look.
+ */
+static void choose_session_folder(void)
+{
+    static const char *const variables[] = {"OMPI_MCA_orte_tmpdir_base", "TMPDIR", "TEMP", "TMP"};
+    const char *base = NULL;
+    for (size_t i = 0; i < COUNT_OF(variables) && !base; i++)
+        base = getenv(variables[i]);
+    char *name = channel_new_name();
+    char *folder = xasprintf("%s/%s", base ? base : P_tmpdir, name);
+    setenv("OMPI_MCA_orte_top_session_dir", folder, 0);
+    free(folder);
+    free(name);
+}
+
 static _Noreturn void become_mpirun(const struct options *options, const char *socket_name)
 {
     setsid(); /* Ctrl-C is for the command */
@@ -51,6 +70,7 @@ static _Noreturn void become_mpirun(const struct options *options, const char *s
     setenv(JOB_SOCKET, socket_name, 1);
     for (size_t i = 0; i < COUNT_OF(mpi_defaults); i++)
         setenv(mpi_defaults[i][0], mpi_defaults[i][1], 0);
+    choose_session_folder();
     for (int id = 0; id < SETTING_COUNT; id++)
         if (options->given[id])
             setenv(setting_table[id].variable, options->given[id], 1);
