@@ -31,6 +31,11 @@ done <<-EOF
 	own-gpu@1 slow-peer@1:a copy between them is slower
 EOF
 
+test_expect_success 'peers stay peers if their first copies are slow only since the machine is busy' '
+	with "own-gpu@1 busy-at-first" on 2 rhac doctor && grep "^ok    direct  *2 trials" out &&
+	test_must_be_empty err
+'
+
 test_expect_success 'a GPU that can have only one peer gets one, and does without it when it fails too' '
 	with one-import@0 on 3 sh -c "rhac doctor && ./mocked jacobi && ./mocked merges floats" &&
 	grep "^ok    direct  *2 trials" out && grep "^ok    staged  *2 trials" out && all_split &&

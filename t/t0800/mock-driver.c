@@ -149,11 +149,17 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *memory, vo
     return REAL(cuMemImportFromShareableHandle)(memory, handle, type);
 }
 
-/* The trial of two peers copies 1 MiB. Only longer copies are "corrupting-later". */
+/*
+ * The trial of two peers copies 1 MiB. Only longer copies are "corrupting-later". A machine that is
+ * "busy-at-first" delays the first five copies.
+ */
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
+    static unsigned copies;
     if (has("slow-peer"))
         usleep(300000);
+    if (copies++ < 5 && has("busy-at-first"))
+        usleep(20000);
     CUresult result = REAL(cuMemcpyDtoDAsync)(to, from, size, stream);
     if (has("corrupting") || (size > 1 << 20 && has("corrupting-later")))
         REAL(cuMemsetD8Async)(to + size - 8, 0, 8, stream);

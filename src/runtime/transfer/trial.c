@@ -7,11 +7,15 @@
 #include "common/pattern.h"
 
 /* The pattern lies in the first half, and what is read of another rank's goes to the second. */
-enum { PATTERN_BYTES = TRIAL_BYTES / 2, ROUNDS = 3 };
+enum { PATTERN_BYTES = TRIAL_BYTES / 2 };
 
 /* A direct copy is too slow if it takes so many times as long as one through the host, and at least
  * so many seconds. */
 static const double SLOWER_MOST = 2, SLOW_SECONDS = 0.5e-3;
+
+/* A link that seems slow is timed again and again, until the rounds or the seconds are used up. */
+enum { ROUNDS_LEAST = 3, ROUNDS_MOST = 32 };
+static const double PATIENCE_SECONDS = 0.5;
 
 CUresult trial_prepare(struct device *device)
 {
@@ -63,14 +67,27 @@ static bool copy_through_host(const struct trial *trial)
            cuda.cuStreamSynchronize(stream) == CUDA_SUCCESS;
 }
 
-static double least_seconds(const struct trial *trial, bool (*copy)(const struct trial *))
+static double seconds_of(const struct trial *trial, bool (*copy)(const struct trial *))
 {
-    double least = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        double start = clock_seconds();
-        least = copy(trial) ? fmin(least, clock_seconds() - start) : least;
+    double start = clock_seconds();
+    return copy(trial) ? clock_seconds() - start : INFINITY;
+}
+
+/*
+ * The verdict holds for the whole job, so a moment in which the machine is busy must not decide it.
+ * The two ways take turns, and the best time of each counts. One fast direct copy ends the timing.
+ */
+static bool is_too_slow(const struct trial *trial)
+{
+    double direct = INFINITY, through_host = INFINITY, end = clock_seconds() + PATIENCE_SECONDS;
+    for (int round = 0; round < ROUNDS_MOST && (round < ROUNDS_LEAST || clock_seconds() < end);
+         round++) {
+        direct = fmin(direct, seconds_of(trial, copy_directly));
+        if (direct <= SLOW_SECONDS)
+            return false;
+        through_host = fmin(through_host, seconds_of(trial, copy_through_host));
     }
-    return least;
+    return direct > SLOWER_MOST * through_host;
 }
 
 /* Two pieces, since a single one would be left to the copy engines. */
@@ -94,10 +111,9 @@ static const char *judge(const struct trial *trial, struct tools *tools, unsigne
         if (!download(trial) || pattern_count_wrong(trial->host, PATTERN_BYTES, other))
             return "a kernel reads wrong bytes from the other";
     }
-    double direct = is_timed ? least_seconds(trial, copy_directly) : 0;
-    return direct > SLOW_SECONDS && direct > SLOWER_MOST * least_seconds(trial, copy_through_host)
-               ? "a copy between them is slower than one through the host"
-               : NULL;
+    if (is_timed && is_too_slow(trial))
+        return "a copy between them is slower than one through the host";
+    return NULL;
 }
 
 const char *trial_run(struct tools *tools, unsigned other, CUdeviceptr window, bool share_a_gpu)
