@@ -22,6 +22,8 @@ export SHARNESS_TEST_SRCDIR
 cd "$RHAC_TEST_BUILDDIR/t" || exit 1
 # shellcheck source=/dev/null
 . "$SHARNESS"
+# shellcheck source=t/lib/output.sh
+[ -n "${verbose:-}" ] || . "$RHAC_TEST_SRCDIR/t/lib/output.sh"
 # A test that sets LD_PRELOAD itself would lose the sanitizer.
 [ -n "$SANITIZER_RUNTIME" ] || test_set_prereq UNSANITIZED
 
