@@ -122,4 +122,9 @@ test_expect_success 'if it is faster it is used, and forecasts take its speed' '
 	sed -n "s/.*a near link \([^ ]*\) bytes.*/\1/p" err | jq -e ". > 3.5e7"
 '
 
+test_expect_success 'it is used too if only its first timing meets a busy machine' '
+	job "own-gpu@1 no-peers slow-host nccl-busy-at-first" 2 --debug rhac doctor &&
+	grep "^ok    staged  *2 trials within a node, over NCCL" out
+'
+
 test_done

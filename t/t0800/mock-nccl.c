@@ -203,6 +203,10 @@ static void run_group(void *argument)
     }
     if (has("nccl-slow"))
         usleep(200000);
+    /* For two ranks. The trial at start-up sends one small message, and each timing four. */
+    static unsigned small_messages;
+    if (has("nccl-busy-at-first") && group->sends[!comm->rank].size == 64 && small_messages++ < 5)
+        usleep(200000);
     free(group);
 }
 

@@ -9,6 +9,9 @@ enum { ALL_LINKS = (1 << LINK_CLASSES) - 1 };
 /* Paths are compared by their time for so many bytes, in which both latency and rate count. */
 static const double USUAL_BYTES = 1 << 20;
 
+/* The choice holds for the whole job. So the paths take turns, and the best time of each counts. */
+enum { TURNS = 2 };
+
 static const char *const class_names[LINK_CLASSES] = {
     [LINK_DIRECT] = "between peers",
     [LINK_STAGED] = "between other ranks of a node",
@@ -53,7 +56,7 @@ static void use(struct ranks *ranks, unsigned links)
     ranks_command(ranks, &(struct command){COMMAND_USE_NCCL, .value = links});
 }
 
-/* NAN for a class that the job does not have, or has no memory to try. */
+/* Keeps each class's best time, or NAN if the job has no such link or no memory to try it. */
 static void time_classes(struct ranks *ranks, const struct machine *machine, double *seconds)
 {
     for (enum link_class class = 0; class < LINK_CLASSES; class ++) {
@@ -61,17 +64,23 @@ static void time_classes(struct ranks *ranks, const struct machine *machine, dou
         unsigned rank = sample_of(ranks, machine, class);
         if (rank != HOME)
             survey_link(ranks, survey_link_of(ranks, machine, rank).other, rank, &speed);
-        seconds[class] = speed.latency + USUAL_BYTES / speed.rate;
+        seconds[class] = fmin(seconds[class], speed.latency + USUAL_BYTES / speed.rate);
     }
 }
 
 static void use_where_faster(struct ranks *ranks, const struct machine *machine)
 {
     double without[LINK_CLASSES], with[LINK_CLASSES];
-    time_classes(ranks, machine, without);
-    use(ranks, ALL_LINKS);
-    time_classes(ranks, machine, with);
-    CUresult fault = ranks_wait(ranks);
+    for (enum link_class class = 0; class < LINK_CLASSES; class ++)
+        without[class] = with[class] = NAN;
+    CUresult fault = CUDA_SUCCESS;
+    for (int turn = 0; turn < TURNS && fault == CUDA_SUCCESS; turn++) {
+        use(ranks, 0);
+        time_classes(ranks, machine, without);
+        use(ranks, ALL_LINKS);
+        time_classes(ranks, machine, with);
+        fault = ranks_wait(ranks);
+    }
     if (fault != CUDA_SUCCESS) {
         log_line("the job goes on without NCCL: its timing ends with %s", driver_error(fault));
         ranks_command(ranks, &(struct command){COMMAND_RESET});
@@ -84,7 +93,10 @@ static void use_where_faster(struct ranks *ranks, const struct machine *machine)
             log_debug("%s, 1 MiB takes %.3g s with NCCL and %.3g s without", class_names[class],
                       with[class], without[class]);
     }
-    use(ranks, links);
+    if (links)
+        use(ranks, links);
+    else
+        ranks_command(ranks, &(struct command){COMMAND_STOP_NCCL});
 }
 
 static const char *obstacle(const struct ranks *ranks, const struct settings *settings)

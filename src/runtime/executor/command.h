@@ -29,7 +29,8 @@ enum command_type {
     COMMAND_QUIT,
     /* These are for the start of the job. All ranks' streams must be idle, and the heap empty. */
     COMMAND_START_NCCL, /* try to, but send nothing over it yet */
-    COMMAND_USE_NCCL,   /* value, with a bit for each link_class that is to: with none, NCCL ends */
+    COMMAND_USE_NCCL,   /* value, with a bit for each link_class that is to */
+    COMMAND_STOP_NCCL,  /* end it, and give its memory back */
     /* These end with a vote on the result. */
     COMMAND_STATUS,  /* modules, patience: are they loaded, and what can they be launched with? */
     COMMAND_RESERVE, /* bytes: get ready to merge, with room for twins of that size */

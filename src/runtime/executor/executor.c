@@ -181,6 +181,17 @@ static enum link_class class_of_link(const struct executor *executor, unsigned r
     return rankset_has(peers_all(executor->self.peers), rank) ? LINK_DIRECT : LINK_STAGED;
 }
 
+/* NCCL takes device memory, so the ranks tell each other what is left. */
+static void share_rooms(struct executor *executor)
+{
+    struct transport *transport = executor->transport;
+    uint64_t rooms[NCCL_RANKS_MAX];
+    rooms[transport->rank] = device_room();
+    transport_share(transport, rooms, sizeof *rooms);
+    for (unsigned rank = 0; rank < transport->ranks; rank++)
+        executor->infos[rank].room = rooms[rank];
+}
+
 static void use_nccl(struct executor *executor, unsigned links)
 {
     struct transport *transport = executor->transport;
@@ -189,14 +200,7 @@ static void use_nccl(struct executor *executor, unsigned links)
     for (unsigned rank = 0; rank < transport->ranks; rank++)
         if (rank != transport->rank && links >> class_of_link(executor, rank) & 1)
             rankset_add(&executor->self.over_nccl, rank);
-    if (!links)
-        stop_nccl(executor);
-    /* NCCL takes device memory. */
-    uint64_t rooms[NCCL_RANKS_MAX];
-    rooms[transport->rank] = device_room();
-    transport_share(transport, rooms, sizeof *rooms);
-    for (unsigned rank = 0; rank < transport->ranks; rank++)
-        executor->infos[rank].room = rooms[rank];
+    share_rooms(executor);
 }
 
 /* All ranks call this, with idle streams. An aborted communicator is of no more use. */
@@ -438,6 +442,10 @@ static struct vote execute(struct executor *executor, const struct command *comm
         return start_nccl(executor);
     case COMMAND_USE_NCCL:
         use_nccl(executor, (unsigned)command->value);
+        break;
+    case COMMAND_STOP_NCCL:
+        stop_nccl(executor);
+        share_rooms(executor);
         break;
     case COMMAND_STATUS:
         return vote_on_modules(executor, command);
