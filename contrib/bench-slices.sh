@@ -12,7 +12,7 @@
 # fails or has a wrong digest shows as "failed", and the script goes on and ends with status 1.
 #
 #   steps   every program's large run: on the whole card, on one slice, and by RHAC on eight slices
-#   steady  copyback, scratch, logbook and faces, with steps for 3 s on the whole card
+#   steady  all but once and wavefront, with steps for 3 s on the whole card
 #   nodes   copyback and faces likewise, on 4 Slurm nodes of 2 slices with TCP between them
 #
 # PROGRAMS  only these rows, as in "copyback once" (default: all)

@@ -23,7 +23,10 @@ LARGE_STEPS=(
 )
 
 # These take about 3 s on the whole card.
-STEADY_STEPS=('copyback 640 1340' 'scratch 640 1500' 'logbook 640 2900' 'faces 640 1700')
+STEADY_STEPS=('copyback 640 1340' 'scratch 640 1500' 'logbook 640 2900' 'faces 640 1700'
+	'residual 640 1650' 'domain 640 2760' 'lastblock 20000000 2900' 'rays 768 420' 'mesh 200 4900'
+	'cells 80 340' 'dense 12288 40' 'replay 640 2900' 'streams 11136 200000' 'krylov 240 1200'
+	'spectral 512 290')
 STEPS_ON_NODES=("${STEADY_STEPS[0]}" "${STEADY_STEPS[3]}")
 
 declare -A STEP_LIBRARIES=([dense]=-lcublas [krylov]='-lcublas -lcusparse' [spectral]=-lcufft)

@@ -37,7 +37,7 @@ table_short() {
 table_plot() {
 	local run one ranks time
 	echo
-	for run in "${BOUND_BY_COMPUTE[@]}"; do
+	for run in "${BOUND_BY_COMPUTE[@]::2}"; do
 		one=$(native slice "$run")
 		echo "${run%% *} 1 1"
 		for ranks in 2 4 8; do
