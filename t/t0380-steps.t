@@ -99,6 +99,10 @@ test_expect_success 'each of the arrays in one allocation is spread over all ran
 	passes 4 rows arena && all_split && reports ".kernels | all(.one_rank_launches == 0)"
 '
 
+test_expect_success 'many arrays in one allocation stay spread, so that only the result moves' '
+	passes 4 rows layers && all_split && test "$(moved)" = 4
+'
+
 test_expect_success 'while a program sets up, its kernels are compiled once each, and not by rank 0' '
 	rm -f err && await_precompiled 3 |
 		RHAC_TEST_CODE_CACHE=1 passes 3 --split=auto --debug --cache="$PWD/fresh" rows slow-start &&

@@ -86,6 +86,20 @@ static size_t arena()
     return mismatches(first, want);
 }
 
+// Each of many arrays in one allocation is computed from the one before, like a network's layers.
+static size_t layers()
+{
+    constexpr int LAYERS = 64, SIZE = 1 << 16;
+    unsigned *all;
+    CUDA(cudaMalloc(&all, LAYERS * SIZE * sizeof *all));
+    for (int step = 0; step < 3; step++) {
+        number<<<SIZE / 256, 256>>>(all);
+        for (int layer = 1; layer < LAYERS; layer++)
+            spread<<<SIZE / 256, 256>>>(all + (layer - 1) * SIZE, all + layer * SIZE, 1);
+    }
+    return is_wrong(all, LAYERS * SIZE - 1, SIZE - 1 + LAYERS - 1);
+}
+
 // The program sets up until its input ends.
 static size_t slow_start()
 {
@@ -102,5 +116,6 @@ int main(int argc, char **argv)
                      {"batch", batch},
                      {"in-place", in_place},
                      {"arena", arena},
+                     {"layers", layers},
                      {"slow-start", slow_start}});
 }

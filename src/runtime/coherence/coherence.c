@@ -6,8 +6,8 @@
 /* A layout with more bands than this, and so many more for each rank, gets tidied. */
 enum { BANDS_MOST = 128, BANDS_PER_RANK = 8 };
 
-/* An operation on most of an allocation may need a band for each rank in each of its planes. */
-enum { BANDS_WIDE_FACTOR = 16 };
+/* Where needs_many_bands() holds, the limit is so many times as high. */
+enum { MANY_BANDS_FACTOR = 16 };
 
 struct coherence *coherence_create(struct ranks *ranks, const struct machine *machine, uint64_t cap,
                                    bool splits, struct coherence_hooks hooks)
@@ -281,10 +281,15 @@ bool coherence_recall(struct coherence *coherence, const struct demand *demand)
     return recalls;
 }
 
-static bool is_wide(const struct claim *claim)
+/*
+ * An arena needs a band for each rank in each of its arrays. An operation on most of any other
+ * allocation may need one in each of its planes.
+ */
+static bool needs_many_bands(const struct claim *claim)
 {
     struct extent all = uses_extent(&claim->uses, ALL_USES);
-    return all.end > all.start && all.end - all.start > claim->allocation->size / 2;
+    return claim->allocation->is_arena ||
+           (all.end > all.start && all.end - all.start > claim->allocation->size / 2);
 }
 
 void coherence_tidy(struct coherence *coherence, const struct demand *demand)
@@ -292,12 +297,15 @@ void coherence_tidy(struct coherence *coherence, const struct demand *demand)
     size_t least = BANDS_MOST + BANDS_PER_RANK * coherence->ranks->count;
     struct demand small = {0};
     VEC_EACH (claim, demand->claims) {
-        size_t limit = is_wide(claim) ? BANDS_WIDE_FACTOR * least : least;
+        size_t limit = needs_many_bands(claim) ? MANY_BANDS_FACTOR * least : least;
         if (claim->allocation->layout->bands.count > limit)
             demand_small_bands(coherence, claim->allocation, limit, &small);
     }
-    if (small.claims.count)
-        collect(coherence, &small);
+    if (!small.claims.count)
+        return;
+    log_debug("%zu allocations lie in too many pieces, so the small ones are collected",
+              small.claims.count);
+    collect(coherence, &small);
 }
 
 static struct demand demand_everything(const struct coherence *coherence)
