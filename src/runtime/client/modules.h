@@ -23,7 +23,8 @@ struct kernel {
 
     /* These are single.c's. */
     double considered_threads;
-    unsigned skips, skipped;
+    unsigned skips, skipped;      /* launches not to ask about after a refusal, */
+    enum kernel_state refused_in; /* unless the kernel has left this state */
 
     /* And these are variables.c's. */
     struct variable **variables;

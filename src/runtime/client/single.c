@@ -146,7 +146,9 @@ bool single_is_taken(struct client *client, const struct offer *offer)
     double seconds = fmax(watch_estimate(client, kernel->number, threads), offer->least_seconds);
     if (seconds > 0 ? seconds < LONG_LAUNCH_SECONDS : threads < GROWTH * kernel->considered_threads)
         return false;
-    if (kernel->skipped < kernel->skips) {
+    /* The daemon may have been waiting only for the compiler. */
+    enum kernel_state state = modules_state(client, kernel);
+    if (kernel->skipped < kernel->skips && state == kernel->refused_in) {
         kernel->skipped++;
         return false;
     }
@@ -158,8 +160,8 @@ bool single_is_taken(struct client *client, const struct offer *offer)
     if (ask(client, offer, seconds, fmax(budget, WAITING_PART * offer->least_seconds)))
         return true;
     single->spent += clock_seconds() - start;
-    /* The daemon may only be waiting for the compiler, so it is asked again soon. */
     kernel->skipped = 0;
+    kernel->refused_in = state;
     if (seconds > 0 && modules_state(client, kernel) != KERNEL_UNKNOWN && kernel->skips < SKIPS_MAX)
         kernel->skips += 1 + kernel->skips / 4;
     return false;
