@@ -27,7 +27,7 @@ void coherence_destroy(struct coherence *coherence)
     pager_destroy(coherence->pager);
     VEC_FREE(coherence->faults.waiting);
     VEC_FREE(coherence->faults.predicted);
-    VEC_FREE(coherence->trials);
+    VEC_FREE(coherence->on_trial);
     free(coherence->backing);
     free(coherence);
 }
@@ -435,7 +435,11 @@ void coherence_begin_guessing(struct coherence *coherence)
 static void try_layout(struct coherence *coherence, struct allocation *allocation,
                        struct layout *layout)
 {
-    VEC_PUSH(coherence->trials, (struct change){allocation, layout_retain(allocation->layout)});
+    struct residence *residence = residence_of(allocation);
+    if (!residence->true_layout) {
+        residence->true_layout = layout_retain(allocation->layout);
+        VEC_PUSH(coherence->on_trial, allocation);
+    }
     directory_set_layout(&coherence->directory, allocation, layout);
 }
 
@@ -458,9 +462,11 @@ void coherence_try_discard(struct coherence *coherence, struct allocation *alloc
 
 void coherence_undo_trials(struct coherence *coherence)
 {
-    while (coherence->trials.count) {
-        struct change trial = coherence->trials.at[--coherence->trials.count];
-        directory_set_layout(&coherence->directory, trial.allocation, trial.before);
-        layout_release(trial.before);
+    VEC_EACH (allocation, coherence->on_trial) {
+        struct residence *residence = residence_of(*allocation);
+        directory_set_layout(&coherence->directory, *allocation, residence->true_layout);
+        layout_release(residence->true_layout);
+        residence->true_layout = NULL;
     }
+    coherence->on_trial.count = 0;
 }

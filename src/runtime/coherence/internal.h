@@ -14,6 +14,7 @@ enum { CHANGES_KEPT = 64 };
 struct residence {
     struct allocation *allocation;
     bool is_exported;
+    struct layout *true_layout; /* while a forecast tries others on it; or NULL */
 
     char *store; /* the host's copy, unless the pager's mapping serves as that */
 
@@ -44,7 +45,7 @@ struct coherence {
 
     uint64_t change_count;
     struct region changes[CHANGES_KEPT];
-    VEC(struct change) trials; /* only the allocation and the layout before */
+    VEC(struct allocation *) on_trial; /* those that have a true_layout */
 
     /*
      * Home may be writing bytes that the directory does not know of, or has heard of too early. So

@@ -128,10 +128,18 @@ static int settle(struct sweeper *sweeper, const struct cell *cell, struct error
     return 0;
 }
 
+static void keep_band(struct sweeper *sweeper, const struct layout *before, const struct band *band)
+{
+    layout_append_pattern(((struct overlay *)sweeper)->after, band->start, band->end,
+                          &before->pieces.at[band->first_piece], band->piece_count);
+}
+
 struct layout *overlay(const struct layout *before, const use_list *uses, struct moves *moves,
                        struct error *error)
 {
-    struct overlay state = {{count, settle}, layout_create(), moves};
+    struct overlay state = {{count, settle, keep_band}, layout_create(), moves};
+    VEC_RESERVE(state.after->bands, before->bands.count);
+    VEC_RESERVE(state.after->pieces, before->pieces.count);
     if (sweep(before, uses, &state.sweeper, error) < 0) {
         layout_release(state.after);
         state.after = NULL;

@@ -197,13 +197,19 @@ static int sweep_stretch(struct sweep *sweep, const struct band *band, uint64_t 
 
 static int sweep_bands(struct sweep *sweep, const edge_list *cuts)
 {
+    struct sweeper *sweeper = sweep->sweeper;
     size_t cut = 0;
+    int64_t in_force = 0; /* uses */
     VEC_EACH (band, sweep->layout->bands) {
         for (uint64_t at = band->start, until; at < band->end; at = until) {
-            while (cut < cuts->count && cuts->at[cut].address <= at)
-                cross_cut(sweep, &cuts->at[cut++]);
+            for (; cut < cuts->count && cuts->at[cut].address <= at; cut++) {
+                cross_cut(sweep, &cuts->at[cut]);
+                in_force += cuts->at[cut].change;
+            }
             until = cut < cuts->count ? smaller(cuts->at[cut].address, band->end) : band->end;
-            if (sweep_stretch(sweep, band, at, until) < 0)
+            if (sweeper->pass && !in_force && at == band->start && until == band->end)
+                sweeper->pass(sweeper, sweep->layout, band);
+            else if (sweep_stretch(sweep, band, at, until) < 0)
                 return -1;
         }
     }

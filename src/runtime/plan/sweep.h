@@ -24,6 +24,8 @@ struct sweeper {
     void (*count)(struct sweeper *self, const struct use *use, int change);
     /* Cells come in the order of their starts. A failure ends the sweep. */
     int (*visit)(struct sweeper *self, const struct cell *cell, struct error *error);
+    /* If there is one, it gets each band that no use touches, in the place of that band's cells. */
+    void (*pass)(struct sweeper *self, const struct layout *layout, const struct band *band);
 };
 
 /* It also fails if strides combine to a pattern that is too fine to track. */
