@@ -36,10 +36,21 @@ static int reserve_merges(struct dispatcher *dispatcher, const struct conflicts 
     return 0;
 }
 
-bool dispatch_reserve(struct dispatcher *dispatcher, const struct split *split)
+bool dispatch_reserve(struct dispatcher *dispatcher, const struct split *const *splits,
+                      size_t count)
 {
-    return reserve_merges(dispatcher, &split->conflicts, NULL) == 0 &&
-           coherence_reserve(dispatcher->placer->coherence, &split->demand);
+    const struct conflicts *largest = NULL;
+    struct demand all = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct conflicts *conflicts = &splits[i]->conflicts;
+        if (conflicts->all.count && (!largest || conflicts->twin_bytes > largest->twin_bytes))
+            largest = conflicts;
+        demand_join(&all, &splits[i]->demand);
+    }
+    bool has_room = (!largest || reserve_merges(dispatcher, largest, NULL) == 0) &&
+                    coherence_reserve(dispatcher->placer->coherence, &all);
+    demand_clear(&all);
+    return has_room;
 }
 
 void dispatch_map(struct dispatcher *dispatcher, const transfer_list *transfers)
@@ -109,10 +120,7 @@ static bool prepare_stages(struct dispatcher *dispatcher, const struct operation
         struct operation *stage = operation->stages.at[i];
         are_prepared = dispatch_prepare(dispatcher, stage, &lack) == 0 &&
                        (i == 0 || !stage->evidence.assumptions.count);
-        VEC_EACH (claim, stage->split->demand.claims) {
-            VEC_EACH (use, claim->uses)
-                demand_add_to(&all, claim->allocation, *use);
-        }
+        demand_join(&all, &stage->split->demand);
     }
     are_prepared = are_prepared && coherence_make_room(coherence, &all, &lack) == 0;
     demand_clear(&all);

@@ -32,10 +32,12 @@ int dispatch_copy(struct dispatcher *dispatcher, struct operation *operation, ui
                   struct error *lack);
 
 /*
- * Gets memory for a split ahead of time, where that takes nothing from any rank, and returns
- * whether it could. This and the next may be called while home is at work.
+ * Gets memory for splits ahead of time, where that takes nothing from any rank, and returns whether
+ * it could. It asks for all of them at once, since a rank that is compiling is slow to answer. This
+ * and the next may be called while home is at work.
  */
-bool dispatch_reserve(struct dispatcher *dispatcher, const struct split *split);
+bool dispatch_reserve(struct dispatcher *dispatcher, const struct split *const *splits,
+                      size_t count);
 
 /* Has the ranks map the memory of their peers that transfers will need. */
 void dispatch_map(struct dispatcher *dispatcher, const transfer_list *transfers);

@@ -26,6 +26,14 @@ void demand_add(struct demand *demand, const struct directory *directory, struct
         demand_add_to(demand, allocation, use);
 }
 
+void demand_join(struct demand *demand, const struct demand *other)
+{
+    VEC_EACH (claim, other->claims) {
+        VEC_EACH (use, claim->uses)
+            demand_add_to(demand, claim->allocation, *use);
+    }
+}
+
 void demand_all(struct demand *demand, struct allocation *allocation, unsigned holder)
 {
     struct region all = region_span(allocation->start, allocation->end - allocation->start);

@@ -41,6 +41,9 @@ void demand_add(struct demand *demand, const struct directory *directory, struct
 /* The same, for the part of the use that lies in one allocation. */
 void demand_add_to(struct demand *demand, struct allocation *allocation, struct use use);
 
+/* Adds all of another demand's uses. */
+void demand_join(struct demand *demand, const struct demand *other);
+
 /* Asks for a whole allocation to be with one holder alone. Planning such demands never fails. */
 void demand_all(struct demand *demand, struct allocation *allocation, unsigned holder);
 

@@ -47,14 +47,18 @@ static bool reserve(struct dispatcher *dispatcher, const struct window *window,
                     const struct outlook *outlook)
 {
     const struct directory *directory = coherence_directory(window->placer->coherence);
-    struct demand ends = {0};
+    VEC(const struct split *) splits = {0};
     VEC_EACH (item, window->items) {
         if (item->place != PLACE_RANKS || !item->is_first || !item->operation->split)
             continue;
         for (size_t i = 0; i < operation_stage_count(item->operation); i++)
-            if (!dispatch_reserve(dispatcher, operation_stage(item->operation, i)->split))
-                return false;
+            VEC_PUSH(splits, operation_stage(item->operation, i)->split);
     }
+    bool has_room = dispatch_reserve(dispatcher, splits.at, splits.count);
+    VEC_FREE(splits);
+    if (!has_room)
+        return false;
+    struct demand ends = {0};
     VEC_EACH (transfer, outlook->transfers) {
         demand_add(&ends, directory, (struct use){transfer->region, .rank = transfer->from});
         demand_add(&ends, directory, (struct use){transfer->region, .rank = transfer->to});

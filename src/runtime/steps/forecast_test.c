@@ -70,6 +70,16 @@ static void only_what_was_written_elsewhere_is_gathered(void **state)
     assert_true(at.gather > 3 * share && at.gather < 4 * share);
 }
 
+static void the_ranks_are_asked_once_for_the_memory_of_all_launches(void **state)
+{
+    (void)state;
+    coherence_allocate(coherence, 2 * fake->ranks.heap.chunk_size, 1, false);
+    uint64_t in_another_chunk = coherence_allocate(coherence, BYTES, 1, false)->start;
+    uint64_t before = fake->counts[COMMAND_BACK];
+    foresee_step_that_writes(in_another_chunk);
+    assert_int_equal(fake->counts[COMMAND_BACK] - before, 1);
+}
+
 /* Each of four streams has launches of one block, which fills a GPU `fills` times. The last
  * seems to take longest, since it waits for the others. */
 static struct forecast foresee_streams(double fills, double home_seconds, bool share_an_array)
@@ -198,6 +208,7 @@ int main(void)
         TEST(a_list_that_stays_is_planned_for_once),
         TEST(new_values_under_the_same_list_need_no_plan),
         TEST(only_what_was_written_elsewhere_is_gathered),
+        TEST(the_ranks_are_asked_once_for_the_memory_of_all_launches),
         TEST(independent_launches_get_a_rank_each),
         TEST(ranks_with_their_own_gpus_run_ahead),
         TEST(on_one_gpu_they_start_each_step_together),
