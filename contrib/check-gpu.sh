@@ -104,8 +104,8 @@ job() {
 	shift 2
 	condition=$(jq -r '.[0].report' <<<"$commands")
 	jq -r --arg dir "$dir" 'to_entries[] | "\($dir)/\(.key)" as $log |
-		"\(.value.line) >\($log | @sh) 2>&1; echo $? >\($log | @sh).status"' <<<"$commands" >"$dir/script"
-	RHAC_REPORT=$dir/report "$@" timeout 200 sh "$dir/script" </dev/null >"$dir/log" 2>&1 ||
+		"timeout 200 env \(.value.line) >\($log | @sh) 2>&1; echo $? >\($log | @sh).status"' <<<"$commands" >"$dir/script"
+	RHAC_REPORT=$dir/report "$@" sh "$dir/script" </dev/null >"$dir/log" 2>&1 ||
 		echo "the job ended with status $?" >"$dir/failure"
 	while IFS=/ read -r digest line; do
 		status=$(cat "$dir/$index.status" 2>/dev/null) || status=unknown
@@ -128,7 +128,7 @@ job() {
 	: >"$dir/tap"
 }
 
-# A report adds up kernels of one name. So only commands that split everything share a job.
+# A report adds up kernels of one name. So only commands that split everything share a job, up to 15.
 run_jobs() {
 	local alone way commands dir count=0 launcher=("$@")
 	while read -r alone && read -r way && read -r commands; do
@@ -140,10 +140,11 @@ run_jobs() {
 		in_background job "$dir" "$commands" "${launcher[@]}"
 	done < <(jq -rc --argjson launcher $# '
 		def shares: .rules | length > 0 and all(.verdict == "split");
+		def batches: range(0; length; 15) as $first | .[$first:$first + 15];
 		[.suites[] | (.alone // false) as $alone | (.commands | map(select(.skip | not))) as $commands |
 			(if $launcher == 0 then .ways[] elif .own then empty else "" end) as $way |
-			($commands | map(select(shares)), (.[] | select(shares | not) | [.])) |
-			select(length > 0) | [$alone, $way, .]] | sort_by(.[0], -(.[2] | length))[][]' "$work/checks")
+			($commands | (map(select(shares)) | batches), (.[] | select(shares | not) | [.])) |
+			[$alone, $way, .]] | sort_by(.[0], -(.[2] | length))[][]' "$work/checks")
 	wait
 	[ $count = 0 ] || cat "$work"/job.*/tap
 	jq -r '.suites[].commands[] | select(.skip) | "ok - \(.line) # SKIP needs a GPU"' "$work/checks"
