@@ -1,5 +1,5 @@
 #!/bin/bash
-# Prints the tables of doc/performance.md, on a machine with one H100. All of them take 35 minutes.
+# Prints the tables of doc/performance.md, on a machine with one H100. One run of all takes 20 minutes.
 #
 #   bench-slices.sh [RUNS [TABLE...]]
 #
