@@ -292,6 +292,12 @@ struct estimate modules_begin_launch(struct modules *modules, const struct box_l
     return tuner ? tuner_prepare(tuner, launch, share) : (struct estimate){launch->hints.seconds};
 }
 
+void modules_resume_launch(struct modules *modules, const struct box_launch *launch,
+                           const struct box *share)
+{
+    tuner_resume(modules->all.at[launch->module]->tuner, launch, share);
+}
+
 CUresult modules_launch(struct modules *modules, struct box_launch *launch, const struct box *box)
 {
     const struct module *module = modules->all.at[launch->module];

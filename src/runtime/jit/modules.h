@@ -63,6 +63,8 @@ CUresult modules_admit(const struct modules *modules, const struct box_launch *l
 /* These pass on to the kernel's tuner. */
 struct estimate modules_begin_launch(struct modules *modules, const struct box_launch *launch,
                                      const struct box *share);
+void modules_resume_launch(struct modules *modules, const struct box_launch *launch,
+                           const struct box *share);
 CUresult modules_launch(struct modules *modules, struct box_launch *launch, const struct box *box);
 char *modules_variant(const struct modules *modules, uint32_t number);
 

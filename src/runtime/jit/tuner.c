@@ -8,7 +8,11 @@
 /* Shapes of launch that a kernel is tuned for; and how often its constants may turn out to vary. */
 enum { SHAPES = 4, RESTARTS_MAX = 3 };
 
-enum { TRIALS_MAX = 12, LAUNCHES_TO_FORGET = 1024, SAME_SHARES_LEAST = 4 };
+enum { TRIALS_MAX = 12, SAME_SHARES_LEAST = 4 };
+
+/* A shape is forgotten after so many launches of others; sooner if this rank's share has changed.
+ */
+enum { LAUNCHES_TO_FORGET = 1024, LAUNCHES_TO_FORGET_SHARE = 32 };
 
 /* Timing costs as much as a short launch does. */
 enum { LAUNCHES_PER_SAMPLE = 16, SHORT_LAUNCHES_PER_SAMPLE = 256 };
@@ -126,19 +130,37 @@ static void unfix_handles(const struct signature *signature, bool *fixed)
             memset(fixed + signature->textures[i].handle, false, sizeof(CUtexObject));
 }
 
-/* A new shape takes the place of one that has had little time, or has long been out of use. */
-static struct tuning *find(struct tuner *tuner, const struct box_launch *launch, double blocks)
+static struct shape shape_of(const struct box_launch *launch, double blocks)
 {
     struct shape shape = {.shared_bytes = launch->launch.shared_bytes, .magnitude = ilogb(blocks)};
     memcpy(shape.grid, launch->launch.grid, sizeof shape.grid);
     memcpy(shape.block, launch->launch.block, sizeof shape.block);
+    return shape;
+}
+
+/* What is lost if it makes room for another shape: nothing, its time so far, or too much. */
+static double worth_of(const struct tuner *tuner, const struct tuning *tuning,
+                       const struct shape *other)
+{
+    bool is_same_launch = memcmp(&tuning->shape, other, offsetof(struct shape, magnitude)) == 0;
+    if (tuner->launches - tuning->last_use >
+        (is_same_launch ? LAUNCHES_TO_FORGET_SHARE : LAUNCHES_TO_FORGET))
+        return 0;
+    return tuning->started ? INFINITY : tuning->spent;
+}
+
+/* A new shape takes the place of the one that is worth least. */
+static struct tuning *find(struct tuner *tuner, const struct box_launch *launch, double blocks)
+{
+    struct shape shape = shape_of(launch, blocks);
     struct tuning *spare = NULL;
+    double least = INFINITY;
     for (struct tuning *each = tuner->tunings; each < tuner->tunings + SHAPES; each++) {
         if (memcmp(&each->shape, &shape, sizeof shape) == 0)
             return each;
-        bool is_stale = tuner->launches - each->last_use > LAUNCHES_TO_FORGET;
-        if ((!each->started || is_stale) && (!spare || each->spent < spare->spent))
-            spare = each;
+        double worth = each->launches ? worth_of(tuner, each, &shape) : -1;
+        spare = worth < least ? each : spare;
+        least = fmin(worth, least);
     }
     if (!spare)
         return NULL;
@@ -354,6 +376,30 @@ struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *laun
     return (struct estimate){
         tuning->was_timed ? tuning->best.seconds * box_blocks(box) / tuning->blocks : NAN,
         is_open(tuning) || !tuning->best.trials};
+}
+
+/* Whether the best variant's constants are these parameters. */
+static bool best_suits(const struct tuning *tuning, const byte_list *parameters)
+{
+    const bool *fixed = tuning->best.variant.fixed;
+    for (size_t i = 0; fixed && i < parameters->count; i++)
+        if (fixed[i] && tuning->parameters[i] != (unsigned char)parameters->at[i])
+            return false;
+    return true;
+}
+
+void tuner_resume(struct tuner *tuner, const struct box_launch *launch, const struct box *box)
+{
+    struct shape shape = shape_of(launch, box_blocks(box));
+    tuner->current = NULL;
+    tuner->timing = false;
+    for (struct tuning *each = tuner->tunings; each < tuner->tunings + SHAPES; each++) {
+        if (memcmp(&each->shape, &shape, sizeof shape) == 0 &&
+            best_suits(each, &launch->parameters)) {
+            tuner->current = each;
+            tuner->runner = &each->best;
+        }
+    }
 }
 
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box)

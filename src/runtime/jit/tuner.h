@@ -19,6 +19,9 @@ void tuner_destroy(struct tuner *tuner);
 struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *launch,
                               const struct box *box);
 
+/* The same before further parts of a launch, if other launches have been prepared since. */
+void tuner_resume(struct tuner *tuner, const struct box_launch *launch, const struct box *box);
+
 /* The parts of that share, the largest first. */
 CUresult tuner_launch(struct tuner *tuner, struct box_launch *launch, const struct box *box);
 
