@@ -80,9 +80,6 @@ static inline CUresult client_fault(struct client *client)
     return client->fault;
 }
 
-/* entries.c: starts a thread that takes no signals and never ends. */
-bool client_start_thread(struct client *client, void *(*work)(void *client), const char *name);
-
 /* contexts.c */
 handler_fn on_primary_reset, on_primary_release, on_context_destroy, on_device_attribute;
 

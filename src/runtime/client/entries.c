@@ -1,7 +1,6 @@
 /* The library's entry points: the driver's exported symbols, and what cuGetProcAddress gives out.
  */
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "common/alloc.h"
@@ -66,21 +65,6 @@ CUresult call_handler(struct client *client, struct call *call)
     if (must_finish && result == CUDA_SUCCESS)
         result = cuda.cuStreamSynchronize(call_stream(call));
     return result;
-}
-
-bool client_start_thread(struct client *client, void *(*work)(void *client), const char *name)
-{
-    sigset_t all, old;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    int failure = pthread_create(&thread, NULL, work, client);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    if (failure)
-        return false;
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
-    return true;
 }
 
 /* The driver's interface has no place for a context of ours, so the process has this one. */

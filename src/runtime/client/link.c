@@ -193,6 +193,13 @@ void link_await(struct client *client, uint64_t position, bool unlocks)
         pthread_mutex_lock(&client->lock);
 }
 
+void link_await_until(struct client *client, uint64_t position, double deadline)
+{
+    for (struct backoff backoff = {0};
+         !link_has_finished(client, position) && clock_seconds() < deadline;)
+        pause_for_daemon(client, &backoff);
+}
+
 static bool sees_only_home(const struct welcome *welcome)
 {
     int count;

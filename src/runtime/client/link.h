@@ -55,4 +55,7 @@ bool link_has_finished(struct client *client, uint64_t position);
 /* Waits for that. With `unlocks`, other threads may use the client meanwhile. */
 void link_await(struct client *client, uint64_t position, bool unlocks);
 
+/* The same with the lock held, but no longer than until clock_seconds() reaches the deadline. */
+void link_await_until(struct client *client, uint64_t position, double deadline);
+
 handler_fn on_init;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/client/client.h"
+#include "runtime/client/thread.h"
 #include "runtime/paging/views.h"
 
 static void note_context(struct client *client)
@@ -112,9 +113,8 @@ static void *keep_gate(void *context)
 
 static int start_gatekeeper(struct client *client, struct error *error)
 {
-    return client_start_thread(client, keep_gate, "rhac-gate")
-               ? 0
-               : fail(error, "no thread can be started");
+    return thread_start(keep_gate, client, "rhac-gate") ? 0
+                                                        : fail(error, "no thread can be started");
 }
 
 void managed_start_using(struct client *client)

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/cpus.h"
 #include "runtime/client/client.h"
 
 enum { AREA_BYTES = STAGING_BYTES / STAGING_AREAS, ALIGNMENT = 256 };
@@ -26,8 +28,11 @@ static char *staging_of(struct client *client)
     return client->staged.bytes = bytes;
 }
 
-/* The offset of so many bytes within one area, which the ranks are done with. */
-static uint64_t take_room(struct client *client, uint64_t size)
+/*
+ * The offset of so many bytes within one area, which the ranks are done with. A fence tells when
+ * they are done with the area before. A download brings its own.
+ */
+static uint64_t take_room(struct client *client, uint64_t size, bool needs_fence)
 {
     struct staged *staged = &client->staged;
     uint64_t used = staged->cursor % AREA_BYTES;
@@ -35,20 +40,23 @@ static uint64_t take_room(struct client *client, uint64_t size)
         staged->cursor += AREA_BYTES - used;
     uint64_t offset = staged->cursor % STAGING_BYTES, area = offset / AREA_BYTES;
     if (offset % AREA_BYTES == 0) {
-        link_has_finished(client, staged->last_use[(area + STAGING_AREAS - 1) % STAGING_AREAS]);
+        if (needs_fence)
+            link_has_finished(client, staged->last_use[(area + STAGING_AREAS - 1) % STAGING_AREAS]);
         link_await(client, staged->last_use[area], false);
     }
     staged->cursor += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     return offset;
 }
 
-static void move_rows(const struct copy *shape, struct copy_side to, struct copy_side from)
+static void move_rows(struct client *client, struct copy rows, struct copy_side to,
+                      struct copy_side from)
 {
-    for (uint64_t z = 0; z < shape->depth; z++)
-        for (uint64_t y = 0; y < shape->height; y++)
-            memcpy((void *)(uintptr_t)(to.start + z * to.slice + y * to.pitch),
-                   (const void *)(uintptr_t)(from.start + z * from.slice + y * from.pitch),
-                   shape->width);
+    struct copiers *copiers = &client->staged.copiers;
+    if (!copiers->has_started && copy_bytes(&rows) >= COPIERS_BYTES_LEAST)
+        copiers_start(copiers, copiers_wanted(cpus_available()));
+    rows.to = to;
+    rows.from = from;
+    copiers_copy(copiers, &rows);
 }
 
 static struct copy_side staged_side(struct client *client, const struct copy *piece,
@@ -64,9 +72,9 @@ static CUresult submit(struct client *client, CUstream stream, struct arrival *a
     struct copy *copy = &request.copy;
     bool uploads = copy->kind == COPY_UPLOAD, downloads = copy->kind == COPY_DOWNLOAD;
     if (uploads || downloads) {
-        arrival->offset = take_room(client, copy_bytes(copy));
+        arrival->offset = take_room(client, copy_bytes(copy), uploads);
         if (uploads)
-            move_rows(copy, staged_side(client, copy, arrival->offset), copy->from);
+            move_rows(client, *copy, staged_side(client, copy, arrival->offset), copy->from);
         *(uploads ? &copy->from : &copy->to) = copy_packed(copy, arrival->offset);
         copy_simplify(copy);
     }
@@ -87,11 +95,25 @@ static CUresult submit(struct client *client, CUstream stream, struct arrival *a
     return CUDA_SUCCESS;
 }
 
+/* A time loop waits about as long in each step, so the copiers are woken just before that ends. */
+static void await_large(struct client *client, uint64_t position)
+{
+    struct staged *staged = &client->staged;
+    double start = clock_seconds();
+    link_await_until(client, position, start + staged->last_wait - COPIERS_AWAKE_SECONDS / 2);
+    copiers_wake(&staged->copiers);
+    link_await(client, position, false);
+    staged->last_wait = clock_seconds() - start;
+}
+
 static CUresult receive(struct client *client, const struct arrival *arrival)
 {
-    link_await(client, arrival->position, false);
+    if (copy_bytes(&arrival->piece) >= COPIERS_BYTES_LEAST)
+        await_large(client, arrival->position);
+    else
+        link_await(client, arrival->position, false);
     if (!client_fault(client))
-        move_rows(&arrival->piece, arrival->piece.to,
+        move_rows(client, arrival->piece, arrival->piece.to,
                   staged_side(client, &arrival->piece, arrival->offset));
     return client->fault;
 }

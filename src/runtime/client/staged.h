@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/channel/protocol.h"
+#include "runtime/client/copiers.h"
 #include "runtime/client/memory.h"
 
 enum { STAGING_AREAS = 4 };
@@ -13,6 +14,8 @@ struct staged {
     char *bytes; /* NULL until the first use */
     uint64_t cursor;
     uint64_t last_use[STAGING_AREAS]; /* positions */
+    struct copiers copiers;
+    double last_wait; /* for a large download, in seconds */
 };
 
 /*

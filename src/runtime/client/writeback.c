@@ -2,6 +2,7 @@
 
 #include "common/backoff.h"
 #include "runtime/client/client.h"
+#include "runtime/client/thread.h"
 
 /* While no stream waits, the thread looks so often. */
 enum { TICK_NANOSECONDS = 1000000 };
@@ -139,7 +140,7 @@ static void *work(void *context)
 bool writebacks_start(struct client *client)
 {
     struct writebacks *all = &client->writebacks;
-    all->has_thread = all->has_thread || client_start_thread(client, work, "rhac-writeback");
+    all->has_thread = all->has_thread || thread_start(work, client, "rhac-writeback");
     return all->has_thread;
 }
 
