@@ -34,13 +34,17 @@ static bool fetches(const struct item *item, const struct allocation *allocation
     return false;
 }
 
-/* The first item since the allocation was written that fetches some of it, or NULL. */
+/*
+ * The first item since the allocation was written that fetches some of it, or NULL. A window may
+ * start anywhere in the step, so its last items also come before its first.
+ */
 static struct item *first_fetcher(struct window *window, size_t index,
                                   const struct allocation *allocation)
 {
     struct item *first = NULL;
-    for (size_t back = 1; back <= REACH && back <= index; back++) {
-        struct item *item = &window->items.at[index - back];
+    size_t count = window->items.count;
+    for (size_t back = 1; back <= REACH && back < count; back++) {
+        struct item *item = &window->items.at[(index + count - back) % count];
         if (may_write(item, allocation))
             break;
         if (fetches(item, allocation) && reading_claim(item, allocation))
