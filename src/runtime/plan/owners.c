@@ -13,6 +13,9 @@ static const double REACH_LEAST = 0.25;
 
 enum { ALIGNMENT = 4 };
 
+/* A border is moved to a round number of slabs, in steps of at most this part of a share. */
+enum { ROUNDING_PARTS = 32 };
+
 static int compare_starts(const void *a, const void *b)
 {
     const struct use *x = a, *y = b;
@@ -155,7 +158,7 @@ static bool has_run_for_each(const struct layout *owners, unsigned ranks)
 }
 
 struct layout *owners_balance(const struct split *split, const struct claim *claim,
-                              const double *loads, const uint32_t *speeds)
+                              const double *loads, const uint32_t *speeds, bool rounds_borders)
 {
     const struct allocation *allocation = claim->allocation;
     unsigned ranks = split->boxes.count;
@@ -166,6 +169,9 @@ struct layout *owners_balance(const struct split *split, const struct claim *cla
     double slab =
         ranks > 2 ? (double)(runs[1].end - runs[1].start) / split->boxes.at[1].count[split->axis]
                   : ALIGNMENT;
+    while (rounds_borders && 2 * slab * ROUNDING_PARTS * ranks <= (double)allocation->size &&
+           fmod((double)(runs[0].end - allocation->start), 2 * slab) == 0)
+        slab *= 2;
     double work = 0, speed = 0;
     for (unsigned rank = 0; rank < ranks; rank++) {
         work += loads[rank] * speeds[rank];

@@ -28,9 +28,12 @@ double owners_bytes_out_of_order(const struct claim *claim);
 /*
  * New owners for an allocation of an even split, such that ranks with these loads would get equal
  * ones. Returns NULL unless each rank owns one run of it. The caller releases the layout.
+ *
+ * With `rounds_borders`, a share may be off by 3%, so that its borders are at round numbers of
+ * slabs. Launches with other blocks can then have the same borders, and need exchange no slivers.
  */
 struct layout *owners_balance(const struct split *split, const struct claim *claim,
-                              const double *loads, const uint32_t *speeds);
+                              const double *loads, const uint32_t *speeds, bool rounds_borders);
 
 /* The bytes that the busiest rank would get from their owners, or give back, to meet the claim. */
 double owners_distance(const struct claim *claim);

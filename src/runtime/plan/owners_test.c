@@ -154,7 +154,7 @@ static void balancing_evens_out_the_loads(void **state)
             work += loads[rank] * speeds[rank];
             speed += speeds[rank];
         }
-        struct layout *owners = owners_balance(&split, demand.claims.at, loads, speeds);
+        struct layout *owners = owners_balance(&split, demand.claims.at, loads, speeds, false);
         /* A run's work is spread evenly over it, its padding included. */
         VEC_EACH (run, array->owners->bands) {
             int old = first_holder(array->owners, run->start);
@@ -164,6 +164,24 @@ static void balancing_evens_out_the_loads(void **state)
         }
         for (int rank = 0; rank < TEST_RANKS; rank++)
             assert_float_equal(after[rank] / speeds[rank], work / speed, 0.06);
+        layout_release(owners);
+    }
+}
+
+static void round_borders_are_at_a_32nd_of_a_share(void **state)
+{
+    (void)state;
+    struct box boxes[TEST_RANKS] = {[1] = {.count = {SHARE / 4, 1, 1}}};
+    const struct split split = {{boxes, TEST_RANKS}};
+    const double loads[TEST_RANKS] = {7, 5, 5, 6};
+    const uint32_t speeds[TEST_RANKS] = {1, 1, 1, 1};
+    const uint64_t exact[] = {840, 1944}, round[] = {832, 1952};
+    for (int rounds = 0; rounds < 2; rounds++) {
+        own_evenly();
+        struct layout *owners = owners_balance(&split, demand.claims.at, loads, speeds, rounds);
+        for (size_t rank = 0; rank < COUNT_OF(exact); rank++)
+            assert_int_equal(owners->bands.at[rank].end - array->start,
+                             (rounds ? round : exact)[rank]);
         layout_release(owners);
     }
 }
@@ -237,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_pointer_between_two_uses_begins_another_array),
         cmocka_unit_test(the_distance_is_what_the_busiest_rank_fetches_and_gives_back),
         cmocka_unit_test(balancing_evens_out_the_loads),
+        cmocka_unit_test(round_borders_are_at_a_32nd_of_a_share),
         cmocka_unit_test(a_column_is_recalled_only_for_another_stride),
         cmocka_unit_test(widening_a_column_adds_only_its_own_bytes),
     };

@@ -92,9 +92,12 @@ static bool move_borders(struct window *window, const struct operation *leader)
     double loads[RANKS_MAX];
     if (split->boxes.count != placer->width || !weigh_ranks(window, 0, loads))
         return false;
+    /* Between nodes, a sliver at each border costs more than slightly uneven shares. */
+    bool spans_nodes = placer->machine->nodes[placer->width - 1] != HOME;
     VEC(struct change) changes = {0};
     VEC_EACH (claim, split->demand.claims) {
-        struct layout *owners = owners_balance(split, claim, loads, placer->shares.speeds);
+        struct layout *owners =
+            owners_balance(split, claim, loads, placer->shares.speeds, spans_nodes);
         if (owners)
             VEC_PUSH(changes, (struct change){claim->allocation, .after = owners});
     }
