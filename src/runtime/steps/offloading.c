@@ -66,6 +66,7 @@ static void set_baseline(struct policy *policy)
     double home = forecast->is_measured ? forecast->home : 0;
     policy->trial.identity = forecast->identity;
     policy->trial.baseline = near > 0 && (near < home || !(home > 0)) ? near : home;
+    policy->trial.home = home;
 }
 
 void offloading_start(struct policy *policy, int width, double spread)
@@ -104,6 +105,17 @@ static void give_up(struct policy *policy, double now)
     policy_rest(policy, REASON_WAS_SLOWER);
 }
 
+/*
+ * The user has asked for all ranks. So a first try need not wait for the gain that it promises, if
+ * what the first node has saved pays for spreading the data: the job is then still no slower than
+ * on one GPU.
+ */
+static bool savings_pay_for_widening(const struct policy *policy)
+{
+    return policy->forecast.is_measured && !policy->losses[WIDE] &&
+           policy->trial.total >= policy->forecast.at[WIDE].spread;
+}
+
 static void try_widening(struct policy *policy, double now)
 {
     struct forecast *forecast = &policy->forecast;
@@ -117,7 +129,8 @@ static void try_widening(struct policy *policy, double now)
     double expected = wide->moving + (wide->step - wide->moving) * narrow / near->step;
     bool pays =
         expected < WORTH_WIDENING * narrow &&
-        policy_is_repaid(policy, WIDE, fmax(narrow, near->step), policy->offloading_since, now);
+        (savings_pay_for_widening(policy) ||
+         policy_is_repaid(policy, WIDE, fmax(narrow, near->step), policy->offloading_since, now));
     if ((pays || (policy->is_eager && near->measured > 0)) && policy_adopt_width(policy, WIDE))
         offloading_start(policy, WIDE, forecast->at[WIDE].spread);
 }

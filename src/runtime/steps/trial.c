@@ -92,10 +92,11 @@ static void add_to_span(struct trial *trial, double steps, double seconds)
     *span = (struct step_span){span->steps + steps, span->seconds + seconds};
     if (span->seconds < SPAN_SECONDS)
         return;
-    double step = span->seconds / span->steps, loss = step - trial->baseline;
-    if (has_gained(trial) || loss <= SLOW_PART * trial->baseline)
+    double home = fmax(trial->baseline, trial->home);
+    double step = span->seconds / span->steps, loss = step - home;
+    if (has_gained(trial) || loss <= SLOW_PART * home)
         trial->slow_spans = 0;
-    else if (2 * loss <= trial->slow_step - trial->baseline)
+    else if (2 * loss <= trial->slow_step - home)
         trial->slow_spans = 1;
     else
         trial->slow_spans++;

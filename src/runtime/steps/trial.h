@@ -33,6 +33,11 @@ struct trial {
     /* The step whose time is known without the ranks, or with fewer. That may be 0. */
     uint64_t identity;
     double baseline;
+    /*
+     * Its time at home, if the baseline is with fewer ranks. Only a step that is slower than this
+     * ends the trial before the balance is used up, since new ranks have yet to tune their kernels.
+     */
+    double home;
 
     double allowance, balance, gains;
     unsigned in_debt;   /* times that were judged since the balance fell below 0, */

@@ -104,6 +104,14 @@ static void a_known_step_also_fails_after_two_slow_spans(void **state)
     assert_int_equal(steps_to_fail(HOME_STEP + TICK / 4, 0), 100 * 4 + 1 + 2);
 }
 
+static void more_ranks_may_lose_the_allowance_to_fewer_while_they_beat_home(void **state)
+{
+    (void)state;
+    start(true);
+    trial->home = 2 * HOME_STEP;
+    assert_int_equal(steps_to_fail(HOME_STEP + 2 * TICK, 0), 100 / 2 + 1 + 2);
+}
+
 static void a_faster_step_goes_on_and_puts_a_quarter_of_its_gains_at_stake(void **state)
 {
     (void)state;
@@ -437,6 +445,7 @@ int main(void)
         cmocka_unit_test(ranks_that_wait_for_a_plan_are_not_idle),
         cmocka_unit_test(a_slower_step_fails_once_the_allowance_is_lost),
         cmocka_unit_test(a_known_step_also_fails_after_two_slow_spans),
+        cmocka_unit_test(more_ranks_may_lose_the_allowance_to_fewer_while_they_beat_home),
         cmocka_unit_test(a_faster_step_goes_on_and_puts_a_quarter_of_its_gains_at_stake),
         cmocka_unit_test(time_on_the_host_counts_only_where_the_baseline_has_it_too),
         cmocka_unit_test(new_plans_are_forgiven_only_at_the_start),
