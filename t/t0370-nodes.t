@@ -33,5 +33,10 @@ test_expect_success 'a stand-in for NCCL gets the links on which it is faster' '
 '
 test_expect_success 'remembered launches are cut anew' 'widens nbody 3000 30'
 test_expect_success 'so are those that rely on inspected indices' 'widens spmv 200000 150'
+test_expect_success 'launches run beside halos and uploads that cross the network' '
+	srun --rhac=4 --rhac-split=always --rhac-check --rhac-debug overlaps 12 256 64 2 >out 2>err &&
+	grep "^ok overlaps" out && grep -q "as launch 4 of their overlap" err
+'
+test_expect_success 'so do those of a step whose face goes through the host' 'widens faces 96 200'
 
 test_done

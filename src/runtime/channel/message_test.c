@@ -5,7 +5,7 @@
 
 #include "runtime/channel/request.h"
 #include "runtime/channel/signature.h"
-#include "runtime/executor/command.h"
+#include "runtime/executor/batch.h"
 
 static bool packs_whole(struct signature parts)
 {
@@ -47,6 +47,26 @@ static bool encodes_whole(struct command command)
     bool whole = command_is_whole(&message);
     VEC_FREE(message);
     return whole;
+}
+
+static void a_batch_gives_back_its_commands_in_order(void **state)
+{
+    (void)state;
+    struct batch batch = {0};
+    struct command command;
+    uint32_t added = 0, read = 0;
+    for (; !batch_is_full(&batch); added++)
+        batch_add(&batch, &(struct command){COMMAND_REPEAT, added,
+                                            .parts[PART_ARGS] = {"123456789", added % 10}});
+    for (size_t at = 0; batch_next(&batch, &at, &command); read++) {
+        assert_int_equal(command.slot, read);
+        assert_int_equal(command.parts[PART_ARGS].size, read % 10);
+        assert_memory_equal(command.parts[PART_ARGS].data, "123456789", read % 10);
+    }
+    assert_int_equal(read, added);
+    assert_int_equal(added, 32);
+    VEC_FREE(batch.message);
+    VEC_FREE(batch.encoded);
 }
 
 static void commands_must_be_whole(void **state)
@@ -129,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(signatures_must_be_whole),
         cmocka_unit_test(commands_must_be_whole),
+        cmocka_unit_test(a_batch_gives_back_its_commands_in_order),
         cmocka_unit_test(requests_must_be_sound),
         cmocka_unit_test(flags_must_be_true_or_false),
     };

@@ -85,6 +85,9 @@ static int serve(struct session *session)
     enum answer answer = servers[request->type].answer;
     if (answer == (request->wants_reply ? NEVER_ANSWERED : ALWAYS_ANSWERED))
         return -1;
+    /* Any other request may take long. */
+    if (request->type != REQUEST_LAUNCH && request->type != REQUEST_COPY)
+        ranks_flush(session->leader->ranks);
     request_fn *server = session->program.is_gone ? servers[request->type].serve_if_gone
                                                   : servers[request->type].serve;
     int status = server ? server(session) : 0;

@@ -17,6 +17,9 @@ enum { SUPERVISOR_MILLISECONDS = 60000 };
 /* While requests keep coming, the descriptors are looked at only so often. */
 static const double POLL_SECONDS = 50e-6;
 
+/* Commands that are held back wait so long for the program's next request. */
+static const double LINGER_SECONDS = 5e-6;
+
 enum { PROGRAM, LISTENER, GUESTS, SUPERVISOR, FAULTS, WATCHED };
 
 struct server {
@@ -66,6 +69,17 @@ static void end_session(struct server *server)
     server->session = NULL;
 }
 
+static bool is_more_coming(const struct session *session)
+{
+    const struct ring *ring = &session->program.control->ring;
+    if (session->leader->ranks->holds_commands) {
+        double until = clock_seconds() + LINGER_SECONDS;
+        while (ring_is_empty(ring) && clock_seconds() < until)
+            continue;
+    }
+    return !ring_is_empty(ring);
+}
+
 /* Serves a request if there is one, and does the other work. Returns whether there was one. */
 static bool work(struct server *server)
 {
@@ -77,7 +91,9 @@ static bool work(struct server *server)
     }
     if (session->program.is_gone)
         return true;
-    bool has_more = !ring_is_empty(&session->program.control->ring);
+    bool has_more = is_more_coming(session);
+    if (!has_more)
+        ranks_flush(session->leader->ranks);
     if (served == SERVED_WORK ||
         (served == SERVED_NOTHING && transport_progress(server->transport)))
         server->backoff = (struct backoff){0};

@@ -101,7 +101,8 @@ static void start_operations(struct session *session)
     session->dispatcher =
         (struct dispatcher){leader->ranks, &session->placer, leader->report, &session->kernels};
     policy_start(&session->policy, &session->kernels, &session->table, &session->dispatcher);
-    session->policy.is_eager = leader->is_eager;
+    session->dispatcher.overlap.near_is_direct = ranks_are_direct_within_nodes(leader->ranks);
+    session->policy.is_eager = session->dispatcher.overlap.is_eager = leader->is_eager;
     if (leader->settings->predict)
         policy_start_predicting(&session->policy, leader->cluster);
 }
@@ -132,6 +133,7 @@ static void clear(struct session *session)
 {
     struct leader *leader = session->leader;
     policy_stop_predicting(&session->policy);
+    dispatch_clear(&session->dispatcher);
     table_clear(&session->table);
     memo_clear(&session->memo);
     coherence_clear(session->coherence);

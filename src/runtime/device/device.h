@@ -1,4 +1,4 @@
-/* The one GPU that a rank owns. All its work goes to one stream, in order. */
+/* The one GPU that a rank owns. Its work goes to one stream, in order, or is joined to that. */
 #pragma once
 
 #include "common/settings.h"

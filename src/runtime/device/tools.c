@@ -60,7 +60,7 @@ static unsigned blocks_for(uint64_t units, unsigned most)
 static CUresult launch(const struct tools *tools, CUfunction function, const void *task,
                        unsigned blocks, unsigned rows)
 {
-    return cuda.cuLaunchKernel(function, blocks, rows, 1, THREADS, 1, 1, 0, tools->device->stream,
+    return cuda.cuLaunchKernel(function, blocks, rows, 1, THREADS, 1, 1, 0, tools_stream(tools),
                                (void **)&task, NULL);
 }
 
@@ -74,7 +74,7 @@ void tools_handshake(struct tools *tools, const struct handshake_task *task)
 {
     device_note(tools->device,
                 cuda.cuLaunchKernel(tools->handshake, 1, 1, 1, HANDSHAKE_THREADS, 1, 1, 0,
-                                    tools->device->stream, (void **)&task, NULL));
+                                    tools_stream(tools), (void **)&task, NULL));
 }
 
 static CUresult copy_span(uint64_t length, uint64_t to, uint64_t from, enum direction direction,
@@ -95,7 +95,7 @@ void tools_copy(struct tools *tools, struct region shape, struct operand to, str
         for (uint64_t row = 0; row < shape.count; row++)
             device_note(device,
                         copy_span(shape.length, to.start + row * to.stride,
-                                  from.start + row * from.stride, direction, device->stream));
+                                  from.start + row * from.stride, direction, tools_stream(tools)));
         return;
     }
     CUDA_MEMCPY2D rows = {
@@ -110,7 +110,7 @@ void tools_copy(struct tools *tools, struct region shape, struct operand to, str
         .WidthInBytes = shape.length,
         .Height = shape.count,
     };
-    device_note(device, cuda.cuMemcpy2DAsync(&rows, device->stream));
+    device_note(device, cuda.cuMemcpy2DAsync(&rows, tools_stream(tools)));
 }
 
 void tools_copy_later(struct tools *tools, struct region target, struct operand source)
@@ -155,14 +155,14 @@ static CUresult fill(struct region rows, uint32_t value, unsigned unit, CUstream
 
 void tools_fill(struct tools *tools, struct region target, uint32_t value, unsigned unit)
 {
-    device_note(tools->device, fill(target, value, unit, tools->device->stream));
+    device_note(tools->device, fill(target, value, unit, tools_stream(tools)));
 }
 
 CUresult tools_scan(struct tools *tools, const struct scan_task *task)
 {
     unsigned blocks = blocks_for(region_bytes(task->region) / task->unit, BLOCKS_MAX);
     CUresult result =
-        cuda.cuMemsetD8Async(task->histogram, 0, sizeof(struct histogram), tools->device->stream);
+        cuda.cuMemsetD8Async(task->histogram, 0, sizeof(struct histogram), tools_stream(tools));
     if (result == CUDA_SUCCESS)
         result = launch(tools, tools->bounds, task, blocks, 1);
     return result == CUDA_SUCCESS ? launch(tools, tools->bins, task, blocks, 1) : result;

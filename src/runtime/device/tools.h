@@ -1,5 +1,5 @@
 /*
- * What a rank does to device memory for itself. It all goes to the rank's stream, and a failure
+ * What a rank does to device memory for itself. It all goes to one stream, and a failure
  * becomes the device's fault. A region gives the shape of each operation; its start and stride are
  * those of the target, unless that is given apart.
  */
@@ -12,12 +12,18 @@
 /* Starts as all zeros but for the device. */
 struct tools {
     struct device *device;
+    CUstream stream; /* or NULL for the device's */
     CUmodule module;
     CUfunction merge, copy, handshake, bounds, bins;
     struct scratch result;
     struct copy_batch batch;
     unsigned batched;
 };
+
+static inline CUstream tools_stream(const struct tools *tools)
+{
+    return tools->stream ? tools->stream : tools->device->stream;
+}
 
 /* Loads the runtime's own kernels, if need be. Merging needs them. */
 CUresult tools_load(struct tools *tools);

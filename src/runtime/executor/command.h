@@ -14,7 +14,7 @@ enum { MODULES_MAX = 64 * KERNELS_MAX };
 
 enum command_type {
     COMMAND_RUN,        /* slot, and the parts that define its task: keep that, and run it */
-    COMMAND_REPEAT,     /* slot, and perhaps new arguments: run its task again */
+    COMMAND_REPEAT,     /* slot, and perhaps new arguments or interiors: run its task again */
     COMMAND_MAP,        /* transfers: map the peers' memory that they will need */
     COMMAND_FENCE,      /* tell rank 0 when all work so far has ended */
     COMMAND_COMPILE,    /* module, urgency, and if it is new its code */
@@ -26,6 +26,7 @@ enum command_type {
     COMMAND_SEND_TRACE, /* entry, which is the last: send rank 0 the record */
     COMMAND_BUSY,       /* share how long each rank's even shares have taken since the last time */
     COMMAND_INSPECT,    /* questions: send rank 0 the values that those arrays hold */
+    COMMAND_NOTHING,    /* it only takes those with it that were held back */
     COMMAND_QUIT,
     /* These are for the start of the job. All ranks' streams must be idle, and the heap empty. */
     COMMAND_START_NCCL, /* try to, but send nothing over it yet */
@@ -75,17 +76,21 @@ struct question {
 struct task_head {
     struct launch launch; /* without its arguments */
     struct launch_hints hints;
-    bool drains;   /* launch only when the stream is empty */
-    bool is_even;  /* every rank has a share that follows its speed */
-    bool is_whole; /* it is not split, and is recorded like a launch at home */
+    bool drains;         /* launch only when the stream is empty */
+    bool is_even;        /* every rank has a share that follows its speed */
+    bool is_whole;       /* it is not split, and is recorded like a launch at home */
+    bool near_is_direct; /* its interior counts on that, for the bytes from this node's ranks */
     uint8_t copy_kind, unit;
 };
 
 struct command {
     enum command_type type;
     uint32_t slot, module;
-    uint32_t entry;           /* the kernel's number in the report */
-    uint32_t ends_with_fence; /* a task's run is followed by what COMMAND_FENCE does */
+    uint32_t entry;          /* the kernel's number in the report */
+    uint8_t ends_with_fence; /* a task's run is followed by what COMMAND_FENCE does */
+    uint8_t joins;           /* its interior may overtake the margins that are waiting, */
+    uint8_t stays_open; /* and the next one's may overtake its own. See operations/overlap.h. */
+    uint8_t may_wait;   /* rank 0 may hold it back until ranks_flush, or another command */
     /*
      * What may differ each time that a task runs: the launch's number in its series, the value of a
      * memset, or where an upload or download is staged. For other commands it is their bytes.

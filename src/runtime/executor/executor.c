@@ -1,10 +1,11 @@
 #include "runtime/executor/executor.h"
 
 #include "runtime/executor/answers.h"
+#include "runtime/executor/batch.h"
 #include "runtime/executor/fences.h"
 #include "runtime/executor/output.h"
 #include "runtime/executor/ranges.h"
-#include "runtime/executor/task.h"
+#include "runtime/executor/running.h"
 #include "runtime/transfer/nccl_environment.h"
 #include "runtime/transfer/nccl_path.h"
 
@@ -27,7 +28,8 @@ struct executor {
     struct nccl_refusal refusal;
 
     struct task *tasks[TASK_SLOTS];
-    byte_list message;
+    struct batch batch;
+    bool spans_nodes;
     VEC(struct ballot) ballots;
     struct estimate busy[RANKS_MAX];
     answer_list answers;
@@ -122,6 +124,8 @@ static void find_gateways(struct executor *executor)
         if (strcmp(infos[rank].node, infos[HOME].node) == 0)
             rankset_add(&executor->self.gateways, rank);
     }
+    executor->self.node_is_gateways =
+        rankset_equal(&executor->self.gateways, &executor->self.on_node);
 }
 
 void executor_join(struct executor *executor, struct rank_info *infos)
@@ -131,6 +135,8 @@ void executor_join(struct executor *executor, struct rank_info *infos)
     unsigned local_rank = 0, local_ranks = 0;
     for (unsigned rank = 0; rank < transport->ranks; rank++) {
         bool is_local = strcmp(infos[rank].node, infos[transport->rank].node) == 0;
+        if (is_local)
+            rankset_add(&executor->self.on_node, rank);
         local_ranks += is_local;
         local_rank += is_local && rank < transport->rank;
     }
@@ -139,6 +145,7 @@ void executor_join(struct executor *executor, struct rank_info *infos)
                        settings->check && settings->tune == TUNE_AUTO ? TUNE_NEVER : settings->tune,
                        local_rank, local_ranks);
     executor->ranks.infos = executor->infos = infos;
+    executor->spans_nodes = local_ranks < transport->ranks;
     transport->tend = tend;
     transport->context = executor;
     executor->handshake.polls = handshake_may_poll(infos, transport->ranks, transport->rank);
@@ -398,6 +405,8 @@ static struct vote execute(struct executor *executor, const struct command *comm
 {
     struct rank *self = &executor->self;
     struct task **task = &executor->tasks[command->slot];
+    if (command->type != COMMAND_REPEAT && command->type != COMMAND_NOTHING)
+        tasks_finish(self);
     switch (command->type) {
     case COMMAND_RUN:
         task_destroy(*task);
@@ -436,6 +445,7 @@ static struct vote execute(struct executor *executor, const struct command *comm
     case COMMAND_INSPECT:
         answers_collect(&executor->tools, command, &executor->answers);
         return (struct vote){.answers = executor->answers.at};
+    case COMMAND_NOTHING:
     case COMMAND_QUIT:
         break;
     case COMMAND_START_NCCL:
@@ -469,6 +479,8 @@ static struct vote execute(struct executor *executor, const struct command *comm
 
 bool executor_tend(struct executor *executor)
 {
+    if (tasks_tend(&executor->self))
+        return true;
     bool compiles = modules_tend(executor->self.modules);
     return compiles || fences_are_open(&executor->fences);
 }
@@ -476,7 +488,7 @@ bool executor_tend(struct executor *executor)
 void executor_follow(struct executor *executor)
 {
     struct transport *transport = executor->transport;
-    struct command command;
+    struct command command = {0};
     do {
         for (struct backoff backoff = {0}; !transport_has_command(transport);) {
             /* Once a fence has been passed, the next command is likely to follow at once. */
@@ -484,9 +496,9 @@ void executor_follow(struct executor *executor)
                 backoff = (struct backoff){0};
             backoff_wait(&backoff, executor_tend(executor) ? BACKOFF_BUSY : BACKOFF_IDLE);
         }
-        transport_broadcast(transport, &executor->message);
-        command = command_decode(&executor->message);
-        execute(executor, &command);
+        transport_broadcast(transport, &executor->batch.message);
+        for (size_t at = 0; batch_next(&executor->batch, &at, &command);)
+            execute(executor, &command);
         tend(executor);
     } while (command.type != COMMAND_QUIT);
 }
@@ -494,14 +506,24 @@ void executor_follow(struct executor *executor)
 static struct vote command_all(struct ranks *ranks, const struct command *command)
 {
     struct executor *executor = (struct executor *)ranks;
-    command_encode(command, &executor->message);
-    transport_broadcast(executor->transport, &executor->message);
-    struct command own = command_decode(&executor->message);
-    return execute(executor, &own);
+    struct batch *batch = &executor->batch;
+    struct vote vote = {CUDA_SUCCESS};
+    batch_add(batch, command);
+    ranks->holds_commands = executor->spans_nodes && command->may_wait &&
+                            !command->ends_with_fence && !batch_is_full(batch);
+    if (ranks->holds_commands)
+        return vote;
+    transport_broadcast(executor->transport, &batch->message);
+    struct command own;
+    for (size_t at = 0; batch_next(batch, &at, &own);)
+        vote = execute(executor, &own);
+    batch_empty(batch);
+    return vote;
 }
 
 static void pause_for_fence(struct ranks *ranks, struct backoff *backoff)
 {
+    ranks_flush(ranks);
     transport_pause(((struct executor *)ranks)->transport, backoff);
 }
 

@@ -153,6 +153,9 @@ struct fake_ranks *fake_ranks_create(unsigned count, unsigned per_node, uint64_t
                                  {HEAP_SIZE, heap_chunk_size(0, memory)},
                                  .staging = channel_memory(STAGING_BYTES)};
     fake->ranks.peers = fake_ranks_peers(fake, HOME);
+    for (unsigned rank = 0; rank < count; rank++)
+        if (rank % per_node)
+            rankset_add(&fake->ranks.direct, rank);
     return fake;
 }
 

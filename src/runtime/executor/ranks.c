@@ -10,6 +10,12 @@ struct vote ranks_command(struct ranks *ranks, const struct command *command)
     return ranks->command(ranks, command);
 }
 
+void ranks_flush(struct ranks *ranks)
+{
+    if (ranks->holds_commands)
+        ranks->command(ranks, &(struct command){COMMAND_NOTHING});
+}
+
 uint64_t ranks_fence(struct ranks *ranks)
 {
     if (ranks->is_unfenced) {
@@ -26,6 +32,15 @@ CUresult ranks_wait(struct ranks *ranks)
     for (struct backoff backoff = {0}; ranks->finished.fence < fence;)
         ranks->pause(ranks, &backoff);
     return (CUresult)ranks->finished.fault;
+}
+
+bool ranks_are_direct_within_nodes(const struct ranks *ranks)
+{
+    for (unsigned rank = 1; rank < ranks->count; rank++)
+        if (strcmp(ranks->infos[rank].node, ranks->infos[rank - 1].node) == 0 &&
+            !rankset_has(&ranks->direct, rank))
+            return false;
+    return !(ranks->nccl_links >> LINK_DIRECT & 1);
 }
 
 bool ranks_share_gpu(const struct ranks *ranks, unsigned rank)

@@ -50,6 +50,7 @@ struct ranks {
     bool checks_in_kernels; /* see check_is_in_kernels() */
     unsigned nccl_links;    /* a bit for each link_class that NCCL serves; none after a fault */
 
+    bool holds_commands;    /* see ranks_flush() */
     uint64_t fences;        /* how many were commanded */
     bool is_unfenced;       /* work was commanded after the last of them */
     struct notice finished; /* the last that all ranks have passed, and the first fault */
@@ -62,11 +63,17 @@ struct ranks {
 
 struct vote ranks_command(struct ranks *ranks, const struct command *command);
 
+/* Sends the commands that were held back. Call this before rank 0 waits, or works for long. */
+void ranks_flush(struct ranks *ranks);
+
 /* The number of a fence after all work so far. */
 uint64_t ranks_fence(struct ranks *ranks);
 
 /* Waits for all work so far, and returns the first fault. */
 CUresult ranks_wait(struct ranks *ranks);
+
+/* Whether direct copies are likely to carry all bytes between the ranks of a node. */
+bool ranks_are_direct_within_nodes(const struct ranks *ranks);
 
 /* Whether a lower rank has the same GPU. */
 bool ranks_share_gpu(const struct ranks *ranks, unsigned rank);

@@ -12,23 +12,47 @@ struct rank {
     struct endpoint *endpoint;
     struct peers *peers;
     struct paths paths;
+    struct rankset on_node;   /* the ranks of its node */
     struct rankset over_nccl; /* the ranks that it reaches so */
     struct rankset gateways;  /* see route_staged() */
+    bool node_is_gateways;    /* all the ranks of its node are */
     struct exchange *exchange;
     struct modules *modules;
     struct staging *staging;
     struct trace *trace;
-    struct estimate busy; /* in the launches that all ranks share evenly */
+    struct estimate busy;          /* in the launches that all ranks share evenly */
+    VEC(struct task *) waiting;    /* whose margins wait for the first one's messages, in order */
+    bool has_fetched_since_upload; /* a task with transfers has run since the last one */
 };
 
-struct task;
+struct task {
+    struct task_head head;
+    uint32_t entry;
+    VEC(struct route) fetches; /* by phase; all ranks have as many */
+
+    bool has_transfers; /* on any rank */
+
+    bool launches, has_run;
+    struct box_launch launch;
+    struct box share, interior; /* a task with an interior has one phase, and no merges */
+    bool is_waiting;            /* its margins have yet to be launched */
+
+    bool is_merged;                 /* alike on all ranks */
+    VEC(struct conflict) conflicts; /* those in which this rank writes */
+    uint64_t position;              /* in its series, that the conflicts are for */
+    struct route merges;
+    struct rankset merging_peers; /* kept, since the other end of a link may not route anew */
+
+    VEC(struct copy_part) parts; /* of a copy within the heap, or of a memset */
+    struct route staged;         /* of an upload or a download */
+};
 
 /* Makes the task of COMMAND_RUN, or with COMMAND_MAP one that is never run. All ranks call this. */
 struct task *task_create(struct rank *self, const struct command *command);
 void task_destroy(struct task *task);
 
-/* Puts it into the stream. The command, which may be the one that made it, has its parameters. */
-void task_run(struct rank *self, struct task *task, const struct command *command);
+/* Moves the conflicts on to another launch of the series. */
+void task_slide(struct rank *self, struct task *task, uint64_t position);
 
 /* The kernel that this rank launches for it, or UINT32_MAX. */
 uint32_t task_module(const struct task *task);

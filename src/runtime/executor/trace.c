@@ -46,6 +46,13 @@ void trace_begin(struct trace *trace, uint32_t kernel)
                        trace->device->fault == CUDA_SUCCESS);
 }
 
+void trace_resume(struct trace *trace, uint32_t kernel)
+{
+    if (trace)
+        recorder_resume(trace->recorder, &trace->lap, kernel, trace->device->stream,
+                        trace->device->fault == CUDA_SUCCESS);
+}
+
 void trace_end(struct trace *trace)
 {
     if (trace)

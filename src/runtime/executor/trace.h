@@ -14,6 +14,7 @@ double trace_origin(const struct trace *trace);
 
 /* Around a task. The kernel goes by its number in the report. */
 void trace_begin(struct trace *trace, uint32_t kernel);
+void trace_resume(struct trace *trace, uint32_t kernel); /* see recorder_resume() */
 void trace_end(struct trace *trace);
 
 /* What goes into the stream from now on is of this activity, which may be ACTIVITY_NONE. */

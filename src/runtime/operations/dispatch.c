@@ -4,12 +4,8 @@
 #include <string.h>
 
 #include "runtime/operations/staging.h"
-#include "runtime/plan/interior.h"
 #include "runtime/plan/parts.h"
 #include "runtime/plan/variants.h"
-
-/* A box is launched in parts only if it fills a GPU so many times, since each part has a tail. */
-enum { FILLS_TO_OVERLAP = 64 };
 
 /*
  * Under MPS, kernels that are queued behind waits for other ranks run up to 5% slower. One that is
@@ -19,6 +15,11 @@ static const double DRAIN_SECONDS = 20e-3;
 
 /* Beside a launch that is so long, a wait for all ranks costs little. */
 static const double ROUND_SECONDS = 1e-3;
+
+void dispatch_clear(struct dispatcher *dispatcher)
+{
+    overlap_close(&dispatcher->overlap);
+}
 
 static int reserve_merges(struct dispatcher *dispatcher, const struct conflicts *conflicts,
                           struct error *lack)
@@ -138,6 +139,7 @@ int dispatch_prepare(struct dispatcher *dispatcher, struct operation *operation,
     if (!holds ||
         !inspector_review(coherence, operation->whole, &operation->evidence, &operation->ledger) ||
         !staging_still_holds(placer, operation)) {
+        ranks_flush(dispatcher->ranks);
         double start = clock_seconds();
         placer_place(placer, operation);
         trace_host(dispatcher->ranks->trace, ACTIVITY_PLAN, entry_of(operation), start);
@@ -219,6 +221,7 @@ static void run(struct dispatcher *dispatcher, struct operation *operation, stru
     command->entry = entry_of(operation);
     if (command->type == COMMAND_RUN)
         COMMAND_PART(*command, PART_TRANSFERS, kept->plan->transfers);
+    command->may_wait = command->type == COMMAND_REPEAT && !kept->plan->host_bytes;
     ranks_command(dispatcher->ranks, command);
     coherence_commit(dispatcher->placer->coherence, kept->plan);
     operation->runs++;
@@ -227,6 +230,11 @@ static void run(struct dispatcher *dispatcher, struct operation *operation, stru
 static bool shares_gpus(const struct ranks *ranks)
 {
     return ranks->count > 1 && ranks_share_gpu(ranks, 1);
+}
+
+static bool needs_messages(const struct ranks *ranks)
+{
+    return rankset_count(&ranks->peers) + 1 < ranks->count;
 }
 
 static void note_regrouping(const struct operation *operation)
@@ -239,19 +247,10 @@ static void note_regrouping(const struct operation *operation)
 }
 
 static void describe_launch(const struct dispatcher *dispatcher, const struct operation *operation,
-                            const struct plan *plan, struct command *command, box_list *interiors)
+                            struct command *command)
 {
     const struct placer *placer = dispatcher->placer;
     const struct split *split = operation->split;
-    /* A routine's tile is one call, since its sum would replace that of an earlier part. */
-    if (rankset_count(&dispatcher->ranks->peers) + 1 < dispatcher->ranks->count &&
-        split->ranks > 1 && !operation->kernel->routine) {
-        struct series_storage storage;
-        struct split_request request = placer_request(placer, operation, &storage);
-        interiors_find(&request, split, plan, FILLS_TO_OVERLAP * placer->machine->threads,
-                       interiors);
-        COMMAND_PART(*command, PART_INTERIORS, *interiors);
-    }
     double seconds = placer_seconds(placer, operation) * split->share;
     command->type = COMMAND_RUN;
     command->module = operation->kernel->module;
@@ -297,6 +296,7 @@ static void count_launch(const struct operation *operation)
 static struct plan *make_plan(struct dispatcher *dispatcher, const struct operation *operation,
                               const struct split *split)
 {
+    ranks_flush(dispatcher->ranks);
     double start = clock_seconds();
     struct plan *plan = coherence_plan(dispatcher->placer->coherence, &split->demand);
     trace_host(dispatcher->ranks->trace, ACTIVITY_PLAN, entry_of(operation), start);
@@ -308,7 +308,6 @@ static void run_launch(struct dispatcher *dispatcher, struct operation *operatio
 {
     struct command command = {COMMAND_REPEAT, .value = position};
     struct kept_plan once = {0}, *kept = find_plan(operation);
-    box_list interiors = {0};
     if (!kept && coherence_recall(dispatcher->placer->coherence, &operation->split->demand))
         kept = find_plan(operation);
     if (!kept) {
@@ -316,7 +315,7 @@ static void run_launch(struct dispatcher *dispatcher, struct operation *operatio
         coherence_tidy(dispatcher->placer->coherence, &operation->split->demand);
         struct plan *plan = make_plan(dispatcher, operation, operation->split);
         kept = keep(dispatcher, operation, (struct kept_plan){plan}, &once);
-        describe_launch(dispatcher, operation, plan, &command, &interiors);
+        describe_launch(dispatcher, operation, &command);
         note_regrouping(operation);
     }
     note_arguments(operation, arguments);
@@ -325,9 +324,10 @@ static void run_launch(struct dispatcher *dispatcher, struct operation *operatio
         command.parts[PART_ARGS].size = operation->launch.args_size;
     }
     kept->argument_date = operation->argument_date;
+    if (needs_messages(dispatcher->ranks))
+        overlap_add_launch(&dispatcher->overlap, dispatcher->placer, operation, kept, &command);
     run(dispatcher, operation, &command, kept, &once);
     kept_plan_clear(&once);
-    VEC_FREE(interiors);
 }
 
 /* A stage may inspect what the one before it has written, so it is prepared only in its turn. */
@@ -428,6 +428,7 @@ int dispatch_copy(struct dispatcher *dispatcher, struct operation *operation, ui
 {
     struct placer *placer = dispatcher->placer;
     report_purpose(dispatcher->report, (struct purpose){FOR_NO_KERNEL});
+    overlap_close(&dispatcher->overlap);
     if (!placer_still_holds(placer, operation))
         placer_place(placer, operation);
     struct demand reach = {0};

@@ -1,7 +1,7 @@
 /* Has the ranks carry out operations, with the plans that they have kept or with new ones. */
 #pragma once
 
-#include "runtime/operations/placement.h"
+#include "runtime/operations/overlap.h"
 
 /* Starts as all zeros but for the first four. */
 struct dispatcher {
@@ -14,7 +14,10 @@ struct dispatcher {
     bool can_merge;      /* the ranks have the tools for it, */
     uint64_t twin_bytes; /* and this much room for twins */
     uint64_t plans;      /* that were made for operations */
+    struct overlap overlap;
 };
+
+void dispatch_clear(struct dispatcher *dispatcher);
 
 /*
  * Gets a surveyed launch ready that has no obstacle: its placement, its inspections and its memory.

@@ -1,9 +1,12 @@
 #include "runtime/operations/operation.h"
 
+#include "runtime/operations/overlap.h"
+
 void kept_plan_clear(struct kept_plan *kept)
 {
     plan_destroy(kept->plan);
     split_destroy(kept->parts);
+    overlap_part_release(kept->overlap);
     *kept = (struct kept_plan){0};
 }
 

@@ -21,8 +21,10 @@ enum { OPERATIONS_MAX = (TASK_SLOTS - 1) / PLANS_KEPT / (1 + STAGES_MAX) };
 
 struct kept_plan {
     struct plan *plan;
-    struct split *parts;    /* of a copy, which suit only that state */
-    uint64_t argument_date; /* of the arguments that the ranks' task has */
+    struct split *parts;          /* of a copy, which suit only that state */
+    uint64_t argument_date;       /* of the arguments that the ranks' task has */
+    struct overlap_part *overlap; /* or NULL; see overlap.h */
+    unsigned joins;               /* how many of those it has had */
 };
 
 void kept_plan_clear(struct kept_plan *kept);

@@ -1,90 +1,186 @@
 #include "runtime/plan/interior.h"
 
+#include <math.h>
+
 #include "runtime/plan/series.h"
 
-/* A margin is this part of a box: enough to fill a GPU, and to cover any usual halo. */
+/* A box is launched in parts only if it fills a GPU so many times, since each part has a tail. */
+enum { FILLS_TO_CUT = 64 };
+
+/* A margin is at most this part of a box, which covers any usual halo. */
 enum { MARGIN_PARTS = 8 };
 
-/* The bytes that a rank's interior must not touch. */
-struct moving {
-    VEC(struct region) regions;
-    unsigned peer; /* the last that any go to or come from */
-    bool has_more_peers;
-};
+static const struct hazard EVERYTHING = {{0, UINT64_MAX, 0, 1}, true};
 
 struct search {
     const struct split_request *request;
-    const struct moving *moving;
     struct footprint footprint;
 };
 
-static bool is_clear(struct search *search, const struct box *box)
+static hazard_list *hazards_of(struct backlog *backlog, unsigned rank)
 {
-    if (memo_evaluate(search->request->memo, search->request->profile, search->request->launch, box,
-                      &search->footprint, NULL) < 0)
+    while (backlog->ranks.count <= rank)
+        VEC_PUSH(backlog->ranks, (hazard_list){0});
+    return &backlog->ranks.at[rank];
+}
+
+static void add_hazard(struct backlog *backlog, unsigned rank, struct hazard hazard)
+{
+    hazard_list *hazards = hazards_of(backlog, rank);
+    VEC_PUSH(*hazards, hazard);
+}
+
+void backlog_add_transfers(struct backlog *backlog, const struct plan *plan, const uint32_t *nodes)
+{
+    VEC_EACH (transfer, plan->transfers) {
+        bool is_near = nodes && transfer->from < RANKS_MAX && transfer->to < RANKS_MAX &&
+                       nodes[transfer->from] == nodes[transfer->to];
+        if (transfer->to < RANKS_MAX && !is_near)
+            add_hazard(backlog, transfer->to, (struct hazard){transfer->region, true});
+    }
+    VEC_EACH (transfer, plan->transfers) {
+        if (transfer->from < backlog->ranks.count && backlog->ranks.at[transfer->from].count)
+            add_hazard(backlog, transfer->from, (struct hazard){transfer->region, false});
+    }
+}
+
+static bool evaluate(struct search *search, const struct box *box)
+{
+    const struct split_request *request = search->request;
+    return memo_evaluate(request->memo, request->profile, request->launch, box, &search->footprint,
+                         NULL) == 0;
+}
+
+/* It holds for all launches of a series. */
+static struct hazard hazard_of(const struct search *search, const struct touch *touch)
+{
+    struct region region = touch->region;
+    if (touch->anywhere)
+        region = EVERYTHING.region;
+    else if (touch->slide)
+        region = series_sweep(region, touch->slide, search->request->series->length);
+    return (struct hazard){region, touch->kind != TOUCH_READ};
+}
+
+static void add_box(struct backlog *backlog, unsigned rank, struct search *search,
+                    const struct box *box)
+{
+    if (!box_blocks(box))
+        return;
+    if (!evaluate(search, box)) {
+        add_hazard(backlog, rank, EVERYTHING);
+        return;
+    }
+    VEC_EACH (touch, search->footprint.touches)
+        add_hazard(backlog, rank, hazard_of(search, touch));
+}
+
+void backlog_add_margins(struct backlog *backlog, const struct split_request *request,
+                         const struct split *split, const box_list *interiors)
+{
+    struct search search = {request, .footprint.series = request->series};
+    for (unsigned rank = 0; rank < interiors->count; rank++) {
+        if (!box_blocks(&interiors->at[rank]))
+            continue;
+        struct box margins[2];
+        interior_margins(&split->boxes.at[rank], &interiors->at[rank], margins);
+        add_box(backlog, rank, &search, &margins[0]);
+        add_box(backlog, rank, &search, &margins[1]);
+    }
+    VEC_FREE(search.footprint.touches);
+}
+
+void backlog_join(struct backlog *backlog, const struct backlog *other)
+{
+    for (unsigned rank = 0; rank < other->ranks.count; rank++) {
+        VEC_EACH (hazard, other->ranks.at[rank])
+            add_hazard(backlog, rank, *hazard);
+    }
+}
+
+void backlog_clear(struct backlog *backlog)
+{
+    VEC_EACH (hazards, backlog->ranks)
+        VEC_FREE(*hazards);
+    VEC_FREE(backlog->ranks);
+}
+
+static bool is_clear(struct search *search, const hazard_list *hazards, struct box box)
+{
+    if (!evaluate(search, &box))
         return false;
     VEC_EACH (touch, search->footprint.touches) {
-        VEC_EACH (region, search->moving->regions) {
-            struct region swept = touch->slide ? series_sweep(touch->region, touch->slide,
-                                                              search->request->series->length)
-                                               : touch->region;
-            if (touch->anywhere || regions_may_meet(swept, *region))
+        struct hazard own = hazard_of(search, touch);
+        VEC_EACH (hazard, *hazards) {
+            if ((own.is_written || hazard->is_written) &&
+                regions_may_meet(own.region, hazard->region))
                 return false;
         }
     }
     return true;
 }
 
-static struct box interior_of(struct search *search, struct box box, int axis)
+static struct box without_margins(struct box box, int axis, uint32_t margin)
 {
-    uint32_t margin = box.count[axis] / MARGIN_PARTS;
-    struct box middle = box;
-    middle.first[axis] += margin;
-    middle.count[axis] -= 2 * margin;
-    if (!margin || !search->moving->regions.count || !is_clear(search, &middle))
-        return (struct box){0};
-    /* The first and the last rank have one neighbour. */
-    for (uint32_t skipped = 0; skipped <= margin && !search->moving->has_more_peers;
-         skipped += margin) {
-        struct box wider = middle;
-        wider.first[axis] = box.first[axis] + skipped;
-        wider.count[axis] += margin;
-        if (is_clear(search, &wider))
-            return wider;
-    }
-    return middle;
+    box.first[axis] += margin;
+    box.count[axis] -= 2 * margin;
+    return box;
 }
 
-static void note_move(struct moving *moving, struct region region, unsigned peer)
+/* Often the messages come from one side only. Then the other needs no margin. */
+static struct box widened(struct search *search, const hazard_list *hazards, struct box box,
+                          int axis, uint32_t margin)
 {
-    moving->has_more_peers |= moving->regions.count && moving->peer != peer;
-    moving->peer = peer;
-    VEC_PUSH(moving->regions, region);
+    struct box upwards = without_margins(box, axis, margin), downwards = upwards;
+    downwards.first[axis] -= margin;
+    upwards.count[axis] = downwards.count[axis] += margin;
+    if (is_clear(search, hazards, upwards))
+        return upwards;
+    return is_clear(search, hazards, downwards) ? downwards : without_margins(box, axis, margin);
+}
+
+/* The thinner its margins, the less is left to run once the transfers have ended. */
+static struct box interior_of(struct search *search, const hazard_list *hazards, struct box box,
+                              int axis, double fill_threads)
+{
+    double fills =
+        (double)launch_block_threads(search->request->launch) * box_blocks(&box) / fill_threads;
+    uint32_t widest = box.count[axis] / MARGIN_PARTS;
+    if (fills < FILLS_TO_CUT || !widest)
+        return is_clear(search, hazards, box) ? box : (struct box){0};
+    uint32_t margin = (uint32_t)ceil(box.count[axis] / fills);
+    if (is_clear(search, hazards, without_margins(box, axis, margin)))
+        return widened(search, hazards, box, axis, margin);
+    if (margin >= widest || !is_clear(search, hazards, without_margins(box, axis, widest)))
+        return (struct box){0};
+    do
+        margin *= 2;
+    while (margin < widest && !is_clear(search, hazards, without_margins(box, axis, margin)));
+    return widened(search, hazards, box, axis, margin < widest ? margin : widest);
 }
 
 void interiors_find(const struct split_request *request, const struct split *split,
-                    const struct plan *plan, double least_threads, box_list *interiors)
+                    const struct backlog *backlog, double fill_threads, box_list *interiors)
 {
     struct search search = {request, .footprint.series = request->series};
     interiors->count = 0;
-    if (split->conflicts.all.count || !plan->transfers.count || VEC_LAST(plan->transfers).phase)
-        return;
-    struct moving *by_holder = xcalloc(HOLDERS, sizeof *by_holder);
-    VEC_EACH (transfer, plan->transfers) {
-        note_move(&by_holder[transfer->to], transfer->region, transfer->from);
-        if (transfer->overwritten)
-            note_move(&by_holder[transfer->from], transfer->region, transfer->to);
-    }
     for (unsigned rank = 0; rank < split->boxes.count; rank++) {
         struct box box = split->boxes.at[rank];
-        double threads = (double)launch_block_threads(request->launch) * box.count[0] *
-                         box.count[1] * box.count[2];
-        search.moving = &by_holder[rank];
-        VEC_PUSH(*interiors, threads < least_threads ? (struct box){0}
-                                                     : interior_of(&search, box, split->axis));
+        if (box_blocks(&box) && rank < backlog->ranks.count && backlog->ranks.at[rank].count)
+            box = interior_of(&search, &backlog->ranks.at[rank], box, split->axis, fill_threads);
+        VEC_PUSH(*interiors, box);
     }
-    for (unsigned holder = 0; holder < HOLDERS; holder++)
-        VEC_FREE(by_holder[holder].regions);
-    free(by_holder);
     VEC_FREE(search.footprint.touches);
+}
+
+bool margins_may_hold(const struct split *split, double fetched)
+{
+    return fetched * MARGIN_PARTS <= 2 * split_bytes(split);
+}
+
+bool interiors_are_likely(const struct split *split, double fetched, double fill_threads)
+{
+    return split->ranks > 1 && !split->conflicts.all.count &&
+           split->threads >= FILLS_TO_CUT * fill_threads * split->ranks &&
+           margins_may_hold(split, 2 * fetched);
 }

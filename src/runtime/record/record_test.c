@@ -205,6 +205,23 @@ static void a_launch_in_many_parts_keeps_its_whole_time(void **state)
     assert_near(seconds[ACTIVITY_COMPUTE] + seconds[ACTIVITY_TRANSFER], 3 * LAP_MARKS, 1e-6);
 }
 
+static void the_rest_of_a_launch_adds_to_its_time_but_not_to_the_count(void **state)
+{
+    (void)state;
+    enum { KERNEL = 20 };
+    for (int i = 0; i < 100; i++) {
+        struct lap lap;
+        launch(KERNEL, 0, 1e-2, true);
+        recorder_resume(recorder, &lap, KERNEL, NULL, true);
+        recorder_mark(recorder, &lap, ACTIVITY_COMPUTE);
+        model.now += 1e-3;
+        recorder_end(recorder, &lap);
+    }
+    finish();
+    assert_int_equal(record->tallies[KERNEL].launches, 100);
+    assert_near(record->tallies[KERNEL].seconds[ACTIVITY_COMPUTE], 1.1, 1e-3);
+}
+
 static void a_timeline_coalesces_only_when_it_is_full(void **state)
 {
     (void)state;
@@ -231,6 +248,7 @@ int main(void)
         cmocka_unit_test(no_event_is_used_where_none_may_be),
         cmocka_unit_test(launches_after_a_fault_are_counted_but_not_timed),
         cmocka_unit_test(a_launch_in_many_parts_keeps_its_whole_time),
+        cmocka_unit_test(the_rest_of_a_launch_adds_to_its_time_but_not_to_the_count),
         cmocka_unit_test(a_timeline_coalesces_only_when_it_is_full),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

@@ -71,17 +71,30 @@ static bool is_due(struct recorder *recorder, const struct lap *lap)
                SECONDS_PER_TIMING;
 }
 
+static void start_timing(struct recorder *recorder, struct lap *lap)
+{
+    recorder_collect(recorder);
+    lap->timed = recorder->ended - recorder->scanned + recorder->counted.count < QUEUE_SIZE;
+    lap->queued = clock_seconds();
+}
+
 void recorder_begin(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
                     bool may_time)
 {
     *lap = (struct lap){record_kernel(kernel), stream, clock_seconds(), 1};
-    lap->timed = may_time && is_due(recorder, lap);
-    if (!lap->timed)
+    if (!may_time || !is_due(recorder, lap))
         return;
-    recorder_collect(recorder);
-    lap->timed = recorder->ended - recorder->scanned + recorder->counted.count < QUEUE_SIZE;
-    recorder->last_timing = lap->queued = clock_seconds();
+    start_timing(recorder, lap);
+    recorder->last_timing = lap->queued;
     recorder->untimed_since = 0;
+}
+
+void recorder_resume(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
+                     bool may_time)
+{
+    *lap = (struct lap){record_kernel(kernel), stream};
+    if (may_time)
+        start_timing(recorder, lap);
 }
 
 void recorder_untime(struct recorder *recorder, struct lap *lap)
@@ -168,7 +181,7 @@ static bool read_times(struct recorder *recorder, const struct lap *lap, double 
     return true;
 }
 
-static void enter_timed(struct recorder *recorder, struct lap *lap, const double *times)
+static void learn_habit(struct recorder *recorder, const struct lap *lap, const double *times)
 {
     struct habit *habit = &recorder->habits[lap->kernel];
     int last = lap->marks - 1;
@@ -178,15 +191,21 @@ static void enter_timed(struct recorder *recorder, struct lap *lap, const double
             habit->last[lap->activities[i]] += times[i + 1] - times[i];
     habit->total += expected(recorder, lap);
     habit->timed++;
+}
 
+static void enter_timed(struct recorder *recorder, struct lap *lap, const double *times)
+{
+    int last = lap->marks - 1;
+    if (lap->count)
+        learn_habit(recorder, lap, times);
     enter_estimates(recorder, lap, times[0]);
     for (int i = 0; i < last; i++)
         if (lap->activities[i] != ACTIVITY_NONE)
             record_add(recorder->record,
                        (struct span){lap->activities[i], lap->kernel, times[i], times[i + 1],
                                      times[i + 1] - times[i], 1, 1});
-    recorder->record->tallies[lap->kernel].launches++;
-    recorder->record->tallies[lap->kernel].timed++;
+    recorder->record->tallies[lap->kernel].launches += lap->count;
+    recorder->record->tallies[lap->kernel].timed += lap->count;
     recorder->entered++;
 
     recorder->idle_from = recorder->anchor_time = times[last];
@@ -243,6 +262,8 @@ void recorder_end(struct recorder *recorder, struct lap *lap)
 {
     recorder_mark(recorder, lap, ACTIVITY_NONE);
     lap->timed &= lap->marks != 0;
+    if (!lap->timed && !lap->count)
+        return;
     struct habit *habit = &recorder->habits[lap->kernel];
     if (lap->timed || recorder->ended - recorder->scanned < BACKLOG) {
         enqueue_counted(recorder);

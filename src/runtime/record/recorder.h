@@ -13,8 +13,9 @@ enum { LAP_MARKS = 12 };
 struct lap {
     uint32_t kernel;
     CUstream stream;
-    double queued;  /* by the host's clock */
-    uint64_t count; /* an estimated lap may stand for several */
+    double queued; /* by the host's clock */
+    uint64_t
+        count; /* of launches: an estimated lap may stand for several, a resumed one for none */
     bool timed;
     uint8_t marks, activities[LAP_MARKS]; /* each starts at its event */
     CUevent events[LAP_MARKS];
@@ -34,6 +35,10 @@ struct recorder *recorder_create(struct record *record, record_event_fn *record_
 /* Unless `may_time`, it is estimated, and neither this call nor the next two use the driver. */
 void recorder_begin(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
                     bool may_time);
+
+/* The same for the rest of a launch whose lap has ended. If it cannot be timed, it is left out. */
+void recorder_resume(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
+                     bool may_time);
 
 /* What goes into the stream from now on is of this activity, which may be ACTIVITY_NONE. */
 void recorder_mark(struct recorder *recorder, struct lap *lap, enum activity activity);

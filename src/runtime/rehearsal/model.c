@@ -66,26 +66,26 @@ static double wire_time(const struct model *model, const struct load *loads, uns
 }
 
 /* The kernels that run while a rank's packets travel, and those that run after them. */
-struct overlap {
+struct kernel_times {
     double early, late;
 };
 
-static struct overlap overlap_of(const struct model *model, const struct command *step,
-                                 unsigned rank, bool waits)
+static struct kernel_times kernel_times_of(const struct model *model, const struct command *step,
+                                           unsigned rank, bool waits)
 {
     const struct box *boxes = step->parts[PART_BOXES].data;
     const struct box *interiors = step->parts[PART_INTERIORS].data;
     if (rank >= step->parts[PART_BOXES].size / sizeof *boxes)
-        return (struct overlap){0};
+        return (struct kernel_times){0};
     double all = box_blocks(&boxes[rank]);
     double early = waits && step->parts[PART_INTERIORS].size ? box_blocks(&interiors[rank]) : 0;
     double before = 0;
     for (int axis = 0; axis < 3 && early > 0; axis++)
         before +=
             all * (interiors[rank].first[axis] - boxes[rank].first[axis]) / boxes[rank].count[axis];
-    return (struct overlap){kernel_time(model, &step->head.launch, early),
-                            kernel_time(model, &step->head.launch, before) +
-                                kernel_time(model, &step->head.launch, all - early - before)};
+    return (struct kernel_times){kernel_time(model, &step->head.launch, early),
+                                 kernel_time(model, &step->head.launch, before) +
+                                     kernel_time(model, &step->head.launch, all - early - before)};
 }
 
 static double phase_time(const struct model *model, const struct command *step, unsigned phase,
@@ -101,8 +101,8 @@ static double phase_time(const struct model *model, const struct command *step, 
     double slowest = 0;
     for (unsigned rank = 0; rank < model->fake->ranks.count; rank++) {
         const struct load *load = &loads[rank];
-        struct overlap kernels =
-            is_last ? overlap_of(model, step, rank, load->waits) : (struct overlap){0};
+        struct kernel_times kernels =
+            is_last ? kernel_times_of(model, step, rank, load->waits) : (struct kernel_times){0};
         double packets = load->ends > 0 ? load->ends + wire_time(model, loads, rank) : 0;
         slowest = fmax(slowest, fmax(load->stream + kernels.early, packets) + kernels.late);
     }

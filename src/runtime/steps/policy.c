@@ -223,6 +223,7 @@ bool policy_has_new_step(const struct policy *policy, double seconds)
 enum window_status policy_make_forecast(struct policy *policy, double home_seconds)
 {
     const struct step *step = &policy->history->step;
+    ranks_flush(policy->kernels->ranks);
     double start = policy->forecast_began = clock_seconds();
     policy->awaited_since = 0;
     enum window_status status = forecast_make(&policy->forecaster, home_seconds, &policy->forecast);
@@ -242,6 +243,7 @@ enum window_status policy_make_forecast(struct policy *policy, double home_secon
 bool policy_adopt_width(struct policy *policy, int width)
 {
     struct forecast *forecast = &policy->forecast;
+    ranks_flush(policy->kernels->ranks);
     return policy->placer->width == forecast->at[width].width ||
            (policy->history->step.identity == forecast->identity &&
             forecast_adopt(&policy->forecaster, forecast, width) == WINDOW_MADE);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/plan/interior.h"
 #include "runtime/plan/owners.h"
 #include "runtime/plan/parts.h"
 #include "runtime/steps/arrays.h"
@@ -11,7 +12,8 @@ struct simulation {
     const struct machine *machine;
     unsigned ranks;
     double host; /* when rank 0 has passed on the last operation */
-    double clocks[RANKS_MAX], arrivals[RANKS_MAX];
+    double clocks[RANKS_MAX];
+    double arrivals[RANKS_MAX]; /* of the last transfers, which launches may be running beside */
     bool is_at_home;
     bool is_steady; /* the window has been played once */
     double moving;  /* all the time in transfers */
@@ -23,7 +25,7 @@ static double latest(const struct simulation *simulation)
 {
     double end = simulation->host;
     for (unsigned rank = 0; rank < simulation->ranks; rank++)
-        end = fmax(end, simulation->clocks[rank]);
+        end = fmax(end, fmax(simulation->clocks[rank], simulation->arrivals[rank]));
     return end;
 }
 
@@ -42,9 +44,32 @@ static double seconds_for(const struct simulation *simulation, const struct plan
                 cost_of_sharing(simulation->machine, simulation->ranks, 2 * (double)plan->bytes));
 }
 
-/* A rank gets its bytes only when their senders have come as far. */
-static void play_transfers(struct simulation *simulation, const struct plan *plan)
+static void await_arrivals(struct simulation *simulation)
 {
+    for (unsigned rank = 0; rank < simulation->ranks; rank++)
+        simulation->clocks[rank] = fmax(simulation->clocks[rank], simulation->arrivals[rank]);
+}
+
+/* Whether they are halos between nodes, which the launch's interior is likely to run beside. */
+static bool are_hidden(const struct machine *machine, const struct plan *plan,
+                       const struct operation *launch)
+{
+    bool leaves_node = false;
+    VEC_EACH (transfer, plan->transfers) {
+        leaves_node |= transfer->from < HOST && transfer->to < HOST &&
+                       machine->nodes[transfer->from] != machine->nodes[transfer->to];
+    }
+    return leaves_node && launch && !launch->kernel->routine &&
+           interiors_are_likely(launch->split, (double)plan->bytes, machine->threads);
+}
+
+/* A rank gets its bytes only when their senders have come as far. The launch may be NULL. */
+static void play_transfers(struct simulation *simulation, const struct plan *plan,
+                           const struct operation *launch)
+{
+    if (!plan->transfers.count)
+        return;
+    await_arrivals(simulation);
     double seconds = seconds_for(simulation, plan);
     double *clocks = simulation->clocks, *arrivals = simulation->arrivals;
     simulation->moving += seconds;
@@ -57,7 +82,8 @@ static void play_transfers(struct simulation *simulation, const struct plan *pla
                 fmax(arrivals[transfer->to],
                      fmax(clocks[transfer->from], clocks[transfer->to]) + seconds);
     }
-    memcpy(clocks, arrivals, simulation->ranks * sizeof *clocks);
+    if (!are_hidden(simulation->machine, plan, launch))
+        await_arrivals(simulation);
 }
 
 /* Keeps one transfer for each pair of ranks and stretch of the heap. */
@@ -73,16 +99,16 @@ static void note_way(struct simulation *simulation, const struct transfer *trans
 
 /* A demand of NULL gathers everything. One that cannot be planned does too, as a bad case. */
 static void play_demand(struct simulation *simulation, struct item *item,
-                        const struct demand *demand)
+                        const struct demand *demand, const struct operation *launch)
 {
     struct plan *plan = coherence_try(simulation->coherence, demand);
     if (!plan && demand) {
-        play_demand(simulation, item, NULL);
+        play_demand(simulation, item, NULL, NULL);
         plan = coherence_try(simulation->coherence, demand);
     }
     if (!plan)
         return;
-    play_transfers(simulation, plan);
+    play_transfers(simulation, plan, launch);
     item->moved += plan->bytes;
     VEC_EACH (change, plan->changes) {
         if (change->bytes)
@@ -100,9 +126,9 @@ static void play_stage(struct simulation *simulation, struct item *item,
     const struct split *split = stage->split;
     struct demand recall = owners_recall(&split->demand);
     if (recall.claims.count)
-        play_demand(simulation, item, &recall);
+        play_demand(simulation, item, &recall, NULL);
     demand_clear(&recall);
-    play_demand(simulation, item, &split->demand);
+    play_demand(simulation, item, &split->demand, stage);
     /* Ranks that share a GPU wait for its memory, which overlaps only in part with their work. */
     double longest_wait =
         cost_of_sharing(simulation->machine, simulation->ranks, split_bytes(stage->whole));
@@ -145,7 +171,8 @@ static void play_copy(struct simulation *simulation, struct item *item)
 {
     const struct copy *copy = &item->operation->copy;
     struct split *parts = parts_cut(copy, coherence_directory(simulation->coherence), false);
-    play_demand(simulation, item, &parts->demand);
+    await_arrivals(simulation);
+    play_demand(simulation, item, &parts->demand, NULL);
     double far_bytes = 0;
     bool is_staged = copy->kind == COPY_UPLOAD || copy->kind == COPY_DOWNLOAD;
     for (unsigned rank = 0; rank < parts->loads.count; rank++) {
@@ -185,7 +212,7 @@ static void play_at_home(struct simulation *simulation, struct item *item)
     for (size_t i = 0; item->operation && i < item->operation->reach.count; i++)
         demand_add(&demand, coherence_directory(simulation->coherence),
                    item->operation->reach.at[i]);
-    play_demand(simulation, item, item->place == PLACE_GATHERED ? NULL : &demand);
+    play_demand(simulation, item, item->place == PLACE_GATHERED ? NULL : &demand, NULL);
     demand_clear(&demand);
     bool fences = !simulation->is_at_home || item->fetched.count;
     simulation->host = join(simulation) + (fences ? COST_OF_ROUND_TRIP : 0) + item->seconds;

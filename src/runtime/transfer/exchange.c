@@ -20,6 +20,10 @@ struct exchange {
     struct path path;
     struct endpoint *endpoint;
     struct device *device;
+    struct tools side_tools; /* these two copy in the side stream */
+    struct endpoint side;
+    CUevent crossing; /* between the two streams */
+    bool steps_aside, is_aside, is_suspended;
     const struct route *route;
     char *pinned;
     CUdeviceptr pinned_mapped;
@@ -27,12 +31,17 @@ struct exchange {
     struct buffer out[BUFFERS], in[BUFFERS];
     size_t packed, sent, delivered;
     size_t expected, unpacked;
+    struct pending trailing[BUFFERS]; /* see exchange_leave_sends() */
+    size_t trailing_count;
 };
 
 struct exchange *exchange_create(struct endpoint *endpoint)
 {
-    return xmemdup(&(struct exchange){.endpoint = endpoint, endpoint->tools->device},
-                   sizeof(struct exchange));
+    struct exchange *exchange = xcalloc(1, sizeof *exchange);
+    exchange->endpoint = endpoint;
+    exchange->device = exchange->side_tools.device = endpoint->tools->device;
+    exchange->side.tools = &exchange->side_tools;
+    return exchange;
 }
 
 CUresult exchange_start(struct exchange *exchange)
@@ -48,6 +57,8 @@ CUresult exchange_start(struct exchange *exchange)
         cuda.cuMemHostRegister(pinned, ALL_BUFFERS_SIZE, CU_MEMHOSTREGISTER_DEVICEMAP);
     if (result == CUDA_SUCCESS)
         result = cuda.cuMemHostGetDevicePointer(&exchange->pinned_mapped, pinned, 0);
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuEventCreate(&exchange->crossing, CU_EVENT_DISABLE_TIMING);
     for (size_t i = 0; i < (size_t)2 * BUFFERS && result == CUDA_SUCCESS; i++) {
         struct buffer *buffer = i < BUFFERS ? &exchange->out[i] : &exchange->in[i - BUFFERS];
         buffer->bytes = pinned + i * PACKET_SIZE;
@@ -64,6 +75,9 @@ CUresult exchange_use_device(struct exchange *exchange)
 void exchange_stop(struct exchange *exchange)
 {
     scratch_release(&exchange->on_device);
+    if (exchange->side_tools.stream)
+        cuda.cuStreamDestroy(exchange->side_tools.stream);
+    exchange->side_tools.stream = NULL;
     if (!exchange->pinned)
         return;
     cuda.cuMemHostUnregister(exchange->pinned);
@@ -94,6 +108,7 @@ static void copy_packet(struct exchange *exchange, const struct packet *packet,
     buffer->on_host = true;
     if (buffer->is_in_place)
         return;
+    struct endpoint *endpoint = exchange->is_aside ? &exchange->side : exchange->endpoint;
     bool on_device = buffer->in_use != buffer->bytes;
     char *at = buffer->in_use;
     for (size_t i = 0; i < packet->count; i++) {
@@ -102,20 +117,21 @@ static void copy_packet(struct exchange *exchange, const struct packet *packet,
                                            : exchange->pinned_mapped + (at - exchange->pinned),
                                  fragment->region.length};
         if (packs && on_device)
-            tools_copy(exchange->endpoint->tools, fragment->region, packed,
-                       operand_of(fragment->region), WITHIN_DEVICE);
+            tools_copy(endpoint->tools, fragment->region, packed, operand_of(fragment->region),
+                       WITHIN_DEVICE);
         else if (packs)
-            endpoint_pack(exchange->endpoint, fragment, at);
+            endpoint_pack(endpoint, fragment, at);
         else if (on_device || fragment->merged)
-            endpoint_take(exchange->endpoint, fragment, packed);
+            endpoint_take(endpoint, fragment, packed);
         else
-            endpoint_unpack(exchange->endpoint, fragment, at);
+            endpoint_unpack(endpoint, fragment, at);
         at += fragment_room(fragment);
         buffer->on_host &= fragment->place != PLACE_DEVICE;
     }
-    tools_flush(exchange->endpoint->tools);
+    tools_flush(endpoint->tools);
     if (!buffer->on_host)
-        device_note(exchange->device, cuda.cuEventRecord(buffer->copied, exchange->device->stream));
+        device_note(exchange->device,
+                    cuda.cuEventRecord(buffer->copied, tools_stream(endpoint->tools)));
 }
 
 static bool is_copied(struct exchange *exchange, const struct buffer *buffer)
@@ -142,7 +158,7 @@ static void advance_sends(struct exchange *exchange)
     }
 }
 
-static void advance_receives(struct exchange *exchange)
+static void post_receives(struct exchange *exchange)
 {
     const packet_list *receives = &exchange->route->receives;
     for (; exchange->expected < receives->count &&
@@ -154,6 +170,12 @@ static void advance_receives(struct exchange *exchange)
         choose_memory(exchange, packet, buffer);
         buffer->message = transport_receive(packet->peer, buffer->in_use, packet->bytes);
     }
+}
+
+static void advance_receives(struct exchange *exchange)
+{
+    const packet_list *receives = &exchange->route->receives;
+    post_receives(exchange);
     for (; exchange->unpacked < exchange->expected &&
            transport_done(&exchange->in[exchange->unpacked % BUFFERS].message);
          exchange->unpacked++)
@@ -183,13 +205,58 @@ static void advance_until(struct exchange *exchange, const size_t *sends_done)
     }
 }
 
+bool exchange_step_aside(struct exchange *exchange, const struct route *route)
+{
+    struct device *device = exchange->device;
+    bool suits = route->receives.count && !route->nccl_sends.count && !route->nccl_receives.count;
+    VEC_EACH (fragment, route->packed)
+        suits &= fragment->place == PLACE_DEVICE;
+    if (suits && !exchange->side_tools.stream)
+        device_note(device,
+                    cuda.cuStreamCreate(&exchange->side_tools.stream, CU_STREAM_NON_BLOCKING));
+    return exchange->steps_aside = suits && device->fault == CUDA_SUCCESS;
+}
+
+/* Later work in one stream waits for all earlier work in the other. */
+static void order_streams(struct exchange *exchange, CUstream earlier, CUstream later)
+{
+    device_note(exchange->device, cuda.cuEventRecord(exchange->crossing, earlier));
+    device_note(exchange->device, cuda.cuStreamWaitEvent(later, exchange->crossing, 0));
+}
+
+bool exchange_advance(struct exchange *exchange)
+{
+    advance_sends(exchange);
+    advance_receives(exchange);
+    return exchange->delivered == exchange->route->sends.count &&
+           exchange->unpacked == exchange->route->receives.count;
+}
+
 void exchange_begin(struct exchange *exchange, const struct route *route)
 {
     exchange->route = route;
     exchange->packed = exchange->sent = exchange->delivered = exchange->expected =
         exchange->unpacked = 0;
+    exchange->is_aside = exchange->steps_aside;
+    exchange->steps_aside = false;
+    if (exchange->is_aside)
+        order_streams(exchange, exchange->device->stream, exchange->side_tools.stream);
+    /* To ask about a message would have MPI move all that it can, while a launch is waiting. */
     advance_sends(exchange);
-    advance_receives(exchange);
+    post_receives(exchange);
+}
+
+void exchange_suspend(struct exchange *exchange)
+{
+    exchange->is_suspended = true;
+}
+
+void exchange_resume(struct exchange *exchange)
+{
+    exchange->is_suspended = false;
+    advance_until(exchange, &exchange->packed);
+    if (exchange->is_aside)
+        order_streams(exchange, exchange->side_tools.stream, exchange->device->stream);
 }
 
 void exchange_end(struct exchange *exchange)
@@ -197,25 +264,55 @@ void exchange_end(struct exchange *exchange)
     advance_until(exchange, &exchange->delivered);
 }
 
+bool exchange_leave_sends(struct exchange *exchange)
+{
+    size_t count = exchange->route->sends.count;
+    bool may_leave = !exchange->route->receives.count && !exchange->trailing_count &&
+                     exchange->sent == count && count <= BUFFERS;
+    for (size_t i = 0; i < count && may_leave; i++)
+        may_leave = exchange->out[i].is_in_place;
+    for (; may_leave && exchange->delivered < count; exchange->delivered++)
+        exchange->trailing[exchange->trailing_count++] = exchange->out[exchange->delivered].message;
+    return may_leave;
+}
+
+void exchange_end_sends(struct exchange *exchange)
+{
+    while (exchange->trailing_count)
+        transport_wait(exchange->device->transport, exchange->trailing[--exchange->trailing_count]);
+}
+
 static void begin(struct path *path, const struct route *route)
 {
-    exchange_begin((struct exchange *)path, route);
+    struct exchange *exchange = (struct exchange *)path;
+    if (!exchange->is_suspended)
+        exchange_begin(exchange, route);
 }
 
 static void receive(struct path *path, const struct route *route)
 {
     struct exchange *exchange = (struct exchange *)path;
     (void)route;
-    advance_until(exchange, &exchange->packed);
+    if (!exchange->is_suspended)
+        exchange_resume(exchange);
 }
 
 static void end(struct path *path)
 {
-    exchange_end((struct exchange *)path);
+    struct exchange *exchange = (struct exchange *)path;
+    if (!exchange->is_suspended)
+        exchange_end(exchange);
+}
+
+static void tend(struct path *path)
+{
+    struct exchange *exchange = (struct exchange *)path;
+    if (exchange->is_suspended)
+        exchange_advance(exchange);
 }
 
 struct path *exchange_path(struct exchange *exchange)
 {
-    exchange->path = (struct path){begin, .receive = receive, end};
+    exchange->path = (struct path){begin, .receive = receive, end, tend};
     return &exchange->path;
 }

@@ -1,7 +1,7 @@
 /*
  * Moves a route's packets between device memory and other ranks, through pinned buffers and MPI.
- * The device copies go to the rank's one stream, so they see the kernels before them and precede
- * those after.
+ * The device copies see the kernels that were launched before the route began, and precede those
+ * that are launched after it has been received.
  */
 #pragma once
 
@@ -27,3 +27,30 @@ void exchange_begin(struct exchange *exchange, const struct route *route);
 
 /* Returns once all its packets have left, and all that come are in the stream. */
 void exchange_end(struct exchange *exchange);
+
+/*
+ * Has the copies of the route that begins next go to a side stream, where they run beside kernels.
+ * Returns false if the route does not suit that.
+ */
+bool exchange_step_aside(struct exchange *exchange, const struct route *route);
+
+/*
+ * Leaves such a route under way while later routes pass, which must have no packets. The path then
+ * only advances it, whenever the rank waits.
+ */
+void exchange_suspend(struct exchange *exchange);
+
+/* Does what needs no waiting, and returns whether the route's messages have all gone and come. */
+bool exchange_advance(struct exchange *exchange);
+
+/* Receives the route, as its path would have. exchange_end must follow. */
+void exchange_resume(struct exchange *exchange);
+
+/*
+ * In the place of exchange_end, for a route that only sends from the staging memory and so needs no
+ * buffer: lets its messages finish while later routes begin. Returns false if it is not such.
+ */
+bool exchange_leave_sends(struct exchange *exchange);
+
+/* Waits for those messages, if there are any. */
+void exchange_end_sends(struct exchange *exchange);

@@ -1,0 +1,16 @@
+/* Puts tasks into this rank's stream: their transfers, then their launch or copy, then their
+ * merges. */
+#pragma once
+
+#include "runtime/executor/task.h"
+
+/* The command, which may be the one that made the task, has its parameters. */
+void task_run(struct rank *self, struct task *task, const struct command *command);
+
+/*
+ * A task may leave its margins waiting, as operations/overlap.h describes. The first waits for
+ * their messages and launches them, and ends an upload's. Call it before any command but
+ * COMMAND_REPEAT. The second does so only if it need not wait, and returns whether any are left.
+ */
+void tasks_finish(struct rank *self);
+bool tasks_tend(struct rank *self);
