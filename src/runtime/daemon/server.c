@@ -92,12 +92,14 @@ static bool work(struct server *server)
     if (session->program.is_gone)
         return true;
     bool has_more = is_more_coming(session);
-    if (!has_more)
-        ranks_flush(session->leader->ranks);
     if (served == SERVED_WORK ||
         (served == SERVED_NOTHING && transport_progress(server->transport)))
         server->backoff = (struct backoff){0};
+    if (!has_more)
+        ranks_flush(session->leader->ranks);
     session_tend(session, has_more);
+    if (!has_more)
+        ranks_flush(session->leader->ranks); /* for a checkpoint of the trial's */
     return served != SERVED_NOTHING;
 }
 

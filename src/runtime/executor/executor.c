@@ -86,7 +86,8 @@ struct executor *executor_create(struct device *device, const struct settings *s
     executor->chunks->device = device;
 
     struct rank *self = &executor->self;
-    *self = (struct rank){device, &executor->endpoint, .staging = &executor->staging};
+    *self = (struct rank){device, &executor->endpoint, .staging = &executor->staging,
+                          &executor->fences};
     self->peers = peers_create(device, executor->chunks, &executor->staging);
     self->exchange = exchange_create(&executor->endpoint);
     self->paths.at[PATH_DIRECT] = direct_create(&executor->endpoint, self->peers);
@@ -272,7 +273,7 @@ static void run_task(struct executor *executor, struct task *task, const struct 
     task_run(&executor->self, task, command);
     ranges_end();
     if (command->ends_with_fence)
-        fences_add(&executor->fences);
+        tasks_fence(&executor->self);
 }
 
 /* Fills the ballots, and returns whether all the modules are done. */
@@ -405,7 +406,8 @@ static struct vote execute(struct executor *executor, const struct command *comm
 {
     struct rank *self = &executor->self;
     struct task **task = &executor->tasks[command->slot];
-    if (command->type != COMMAND_REPEAT && command->type != COMMAND_NOTHING)
+    if (command->type != COMMAND_REPEAT && command->type != COMMAND_FENCE &&
+        command->type != COMMAND_NOTHING)
         tasks_finish(self);
     switch (command->type) {
     case COMMAND_RUN:
@@ -420,7 +422,7 @@ static struct vote execute(struct executor *executor, const struct command *comm
         task_destroy(task_create(self, command));
         break;
     case COMMAND_FENCE:
-        fences_add(&executor->fences);
+        tasks_fence(self);
         break;
     case COMMAND_COMPILE:
         compile(executor, command);
@@ -523,8 +525,10 @@ static struct vote command_all(struct ranks *ranks, const struct command *comman
 
 static void pause_for_fence(struct ranks *ranks, struct backoff *backoff)
 {
+    struct executor *executor = (struct executor *)ranks;
     ranks_flush(ranks);
-    transport_pause(((struct executor *)ranks)->transport, backoff);
+    tasks_tend(&executor->self);
+    transport_pause(executor->transport, backoff);
 }
 
 static int back_home(struct ranks *ranks, uint32_t chunk, enum chunk_memory where)

@@ -16,20 +16,32 @@ void ranks_flush(struct ranks *ranks)
         ranks->command(ranks, &(struct command){COMMAND_NOTHING});
 }
 
-uint64_t ranks_fence(struct ranks *ranks)
+static uint64_t fence(struct ranks *ranks, bool may_wait)
 {
     if (ranks->is_unfenced) {
         ranks->is_unfenced = false;
         ranks->fences++;
-        ranks->command(ranks, &(struct command){COMMAND_FENCE});
+        ranks->command(ranks, &(struct command){COMMAND_FENCE, .may_wait = may_wait});
     }
     return ranks->fences;
 }
 
+uint64_t ranks_fence(struct ranks *ranks)
+{
+    uint64_t number = fence(ranks, false);
+    ranks_flush(ranks);
+    return number;
+}
+
+uint64_t ranks_fence_lazily(struct ranks *ranks)
+{
+    return fence(ranks, true);
+}
+
 CUresult ranks_wait(struct ranks *ranks)
 {
-    uint64_t fence = ranks_fence(ranks);
-    for (struct backoff backoff = {0}; ranks->finished.fence < fence;)
+    uint64_t number = ranks_fence(ranks);
+    for (struct backoff backoff = {0}; ranks->finished.fence < number;)
         ranks->pause(ranks, &backoff);
     return (CUresult)ranks->finished.fault;
 }

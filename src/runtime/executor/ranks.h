@@ -66,8 +66,9 @@ struct vote ranks_command(struct ranks *ranks, const struct command *command);
 /* Sends the commands that were held back. Call this before rank 0 waits, or works for long. */
 void ranks_flush(struct ranks *ranks);
 
-/* The number of a fence after all work so far. */
+/* The number of a fence after all work so far. The second lets it be held back. */
 uint64_t ranks_fence(struct ranks *ranks);
+uint64_t ranks_fence_lazily(struct ranks *ranks);
 
 /* Waits for all work so far, and returns the first fault. */
 CUresult ranks_wait(struct ranks *ranks);

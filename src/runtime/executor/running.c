@@ -80,7 +80,17 @@ static void finish_margins(struct rank *self)
         task->is_waiting = false;
     }
     self->waiting.count = 0;
+    for (; self->fences_owed; self->fences_owed--)
+        fences_add(self->fences);
     exchange_end(self->exchange);
+}
+
+void tasks_fence(struct rank *self)
+{
+    if (self->waiting.count)
+        self->fences_owed++;
+    else
+        fences_add(self->fences);
 }
 
 void tasks_finish(struct rank *self)

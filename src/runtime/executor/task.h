@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/executor/command.h"
+#include "runtime/executor/fences.h"
 #include "runtime/executor/trace.h"
 #include "runtime/transfer/direct.h"
 #include "runtime/transfer/exchange.h"
@@ -19,9 +20,11 @@ struct rank {
     struct exchange *exchange;
     struct modules *modules;
     struct staging *staging;
+    struct fences *fences;
     struct trace *trace;
     struct estimate busy;          /* in the launches that all ranks share evenly */
     VEC(struct task *) waiting;    /* whose margins wait for the first one's messages, in order */
+    unsigned fences_owed;          /* which follow those margins */
     bool has_fetched_since_upload; /* a task with transfers has run since the last one */
 };
 

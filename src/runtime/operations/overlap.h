@@ -1,7 +1,7 @@
 /*
  * Hides a launch's transfers behind its own interior, and behind those of the launches that follow
  * it. A launch with transfers *opens* an overlap. One without may *join* it: its interior then runs
- * before the margins of the earlier ones. Any other command makes the ranks finish what is open.
+ * before the margins of the earlier ones. Any other work makes the ranks finish what is open.
  *
  * What a join needs is worked out only for launches that have been seen to follow each other, so an
  * overlap grows by one launch each time that its launches are repeated.

@@ -28,7 +28,7 @@ void trial_clear(struct trial *trial)
 static struct checkpoint checkpoint_now(const struct trial *trial, double now)
 {
     const struct history *history = trial->history;
-    return (struct checkpoint){ranks_fence(trial->ranks),
+    return (struct checkpoint){ranks_fence_lazily(trial->ranks),
                                history->count,
                                history->counters.plans,
                                history->step,
