@@ -109,6 +109,14 @@ test_expect_success 'while a program sets up, its kernels are compiled once each
 	test "$(grep -c "rank [12] compiles a kernel ahead" err)" = 3
 '
 
+test_expect_success 'a later job reads their profiles meanwhile, and finds the same' '
+	jq "[.kernels[].name]" report.json >first &&
+	passes 3 --split=auto --debug --cache="$PWD/fresh" rows slow-start </dev/null &&
+	test "$(grep -c "is read ahead" err)" = 3 && jq "[.kernels[].name]" report.json | test_cmp first - &&
+	RHAC_TEST_POLICY_SEED=1 passes 3 --split=auto --debug --cache="$PWD/fresh" rows layers &&
+	grep -q "is read ahead" err && reports "[.kernels[].split_launches] | add > 0"
+'
+
 test_expect_success 'ranks that share the compiling all get their kernels' '
 	RHAC_TEST_CODE_CACHE=1 RHAC_TEST_POLICY_SEED=1 passes 3 --split=auto copyback 64 60 &&
 	reports ".kernels | all(.split_launches > 0)"

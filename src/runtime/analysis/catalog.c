@@ -1,6 +1,7 @@
 #include "runtime/analysis/catalog.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +16,13 @@ enum { PROCESSES_LEAST = 2, PROCESSES_MOST = 8, BATCH_MOST = 16 };
 /* A larger program is mostly libraries, of whose kernels it launches few. */
 enum { FORESEEN_FILE_BYTES = 64 << 20, FORESEEN_PTX_BYTES = 16 << 20 };
 
-/* The cache has an entry for this symbol once it has been given all of an image's kernels. */
+/* So many bytes of a program's cached results are parsed before they are asked for. */
+enum { READ_AHEAD_BYTES = 512 << 10 };
+
+/*
+ * The cache has an entry for this symbol once it has been given all of an image's kernels. It has
+ * their symbols, each after a newline.
+ */
 static const char all_kernels[] = "";
 
 /* A kernel that was asked for or foreseen. It has neither bytes nor a failure while it is awaited.
@@ -23,6 +30,7 @@ static const char all_kernels[] = "";
 struct entry {
     char *symbol, *bytes, *failure;
     size_t size;
+    struct result ahead; /* what the bytes say, until it is taken; or all zeros */
 };
 
 typedef VEC(struct entry *) entry_list;
@@ -34,7 +42,7 @@ struct image {
     entry_list queued;
 };
 
-/* A process, and the kernels that it has yet to tell of. One that foresees has no list. */
+/* A process, and the kernels that it has yet to tell of. One that foresees lists those told of. */
 struct batch {
     struct analysis analysis;
     struct image *image;
@@ -52,6 +60,7 @@ struct catalog {
     VEC(struct batch) batches;
     entry_list fresh;   /* foreseen kernels that the cache did not have, */
     size_t fresh_taken; /* and how many of them have been given out */
+    size_t bytes_read_ahead;
     uint64_t news;
 };
 
@@ -70,6 +79,7 @@ static void destroy_entry(void *item)
     free(entry->symbol);
     free(entry->bytes);
     free(entry->failure);
+    result_clear(&entry->ahead);
     free(entry);
 }
 
@@ -160,28 +170,6 @@ static void store(struct catalog *catalog, const struct batch *batch, const char
         cache_store(key_of(now, batch->image, symbol), bytes, size);
 }
 
-void catalog_foresee(struct catalog *catalog, const char *path, unsigned arch)
-{
-    struct stat file;
-    struct binary binary;
-    if (stat(path, &file) < 0 || file.st_size > FORESEEN_FILE_BYTES ||
-        binary_read(path, arch, &binary, NULL) < 0)
-        return;
-    for (size_t i = 0; i < binary.modules.count && binary.plain_size <= FORESEEN_PTX_BYTES; i++) {
-        struct packed_ptx *ptx = &binary.modules.at[i].chosen;
-        if (!ptx->data)
-            continue;
-        struct image *image = image_of(catalog, *ptx);
-        ptx->data = NULL;
-        size_t size;
-        char *mark = load(catalog, image, all_kernels, &size);
-        if (!mark)
-            VEC_PUSH(catalog->foreseen, image);
-        free(mark);
-    }
-    binary_release(&binary);
-}
-
 static struct entry *add_entry(struct image *image, const char *symbol)
 {
     struct entry *entry = xmemdup(&(struct entry){xstrdup(symbol)}, sizeof *entry);
@@ -214,6 +202,49 @@ static struct result parse(const struct entry *entry)
     return opaque;
 }
 
+/* A first launch may wait for its profile, while now the program is only starting the driver. */
+static void read_ahead(struct catalog *catalog, struct image *image, char *symbols)
+{
+    for (char *symbol;
+         catalog->bytes_read_ahead < READ_AHEAD_BYTES && (symbol = strsep(&symbols, "\n"));) {
+        size_t size;
+        bool is_new = *symbol && !map_get(&image->entries, symbol, strlen(symbol));
+        char *bytes = is_new ? load(catalog, image, symbol, &size) : NULL;
+        if (!bytes)
+            continue;
+        struct entry *entry = add_entry(image, symbol);
+        entry->bytes = bytes;
+        entry->size = size;
+        entry->ahead = parse(entry);
+        catalog->bytes_read_ahead += size;
+        log_debug("the profile of %.80s is read ahead", symbol);
+    }
+}
+
+void catalog_foresee(struct catalog *catalog, const char *path, unsigned arch)
+{
+    struct stat file;
+    struct binary binary;
+    if (stat(path, &file) < 0 || file.st_size > FORESEEN_FILE_BYTES ||
+        binary_read(path, arch, &binary, NULL) < 0)
+        return;
+    for (size_t i = 0; i < binary.modules.count && binary.plain_size <= FORESEEN_PTX_BYTES; i++) {
+        struct packed_ptx *ptx = &binary.modules.at[i].chosen;
+        if (!ptx->data)
+            continue;
+        struct image *image = image_of(catalog, *ptx);
+        ptx->data = NULL;
+        size_t size;
+        char *mark = load(catalog, image, all_kernels, &size);
+        if (mark)
+            read_ahead(catalog, image, mark);
+        else
+            VEC_PUSH(catalog->foreseen, image);
+        free(mark);
+    }
+    binary_release(&binary);
+}
+
 bool catalog_take(struct catalog *catalog, struct image *image, const char *symbol,
                   struct result *result)
 {
@@ -225,10 +256,13 @@ bool catalog_take(struct catalog *catalog, struct image *image, const char *symb
         else if (!(entry->bytes = load(catalog, image, symbol, &entry->size)))
             enqueue(catalog, image, entry);
     }
-    if (entry->bytes)
+    if (entry->ahead.profile || entry->ahead.reason)
+        *result = entry->ahead;
+    else if (entry->bytes)
         *result = parse(entry);
     else if (entry->failure)
         *result = (struct result){.reason = xstrdup(entry->failure)};
+    entry->ahead = (struct result){0};
     return entry->bytes || entry->failure;
 }
 
@@ -258,8 +292,10 @@ static void note_result(struct catalog *catalog, struct batch *batch, struct pri
     struct entry *entry = map_get(&batch->image->entries, result.symbol, strlen(result.symbol));
     entry = entry ? entry : add_entry(batch->image, result.symbol);
     free(result.symbol);
-    if (batch->foresees)
+    if (batch->foresees) {
         VEC_PUSH(catalog->fresh, entry);
+        VEC_PUSH(batch->entries, entry);
+    }
     if (entry->bytes) {
         free(result.bytes);
         return;
@@ -268,6 +304,21 @@ static void note_result(struct catalog *catalog, struct batch *batch, struct pri
     entry->size = result.size;
     store(catalog, batch, entry->symbol, entry->bytes, entry->size);
     catalog->news++;
+}
+
+static void store_symbols(struct catalog *catalog, const struct batch *batch)
+{
+    char *symbols;
+    size_t size;
+    FILE *list = open_memstream(&symbols, &size);
+    if (!list)
+        return;
+    VEC_EACH (entry, batch->entries)
+        fprintf(list, "\n%s", (*entry)->symbol);
+    fputc('\n', list);
+    if (fclose(list) == 0)
+        store(catalog, batch, all_kernels, symbols, size);
+    free(symbols);
 }
 
 /* The first kernel without a result is what ended the process. The others get another one. */
@@ -283,7 +334,7 @@ static void end_batch(struct catalog *catalog, struct batch *batch, const struct
         error = NULL;
     }
     if (batch->foresees)
-        store(catalog, batch, all_kernels, "\n", 1);
+        store_symbols(catalog, batch);
     analysis_stop(&batch->analysis);
     VEC_FREE(batch->entries);
 }
