@@ -13,9 +13,8 @@ enum { LAP_MARKS = 12 };
 struct lap {
     uint32_t kernel;
     CUstream stream;
-    double queued; /* by the host's clock */
-    uint64_t
-        count; /* of launches: an estimated lap may stand for several, a resumed one for none */
+    double queued;  /* by the host's clock */
+    uint64_t count; /* of launches: an estimated lap may have several, a resumed one none */
     bool timed;
     uint8_t marks, activities[LAP_MARKS]; /* each starts at its event */
     CUevent events[LAP_MARKS];

@@ -1,10 +1,13 @@
 /*
- * It follows executor/task.c. Phases run one after another, each as long as its slowest rank. A
- * rank's copies and kernels share one stream, while its packets travel beside them.
+ * It follows executor/running.c. Phases run one after another, each as long as its slowest rank. A
+ * rank's packets travel beside its kernels. Its copies are taken to share the kernels' stream,
+ * though those of a halo have their own.
  */
 #include "runtime/rehearsal/model.h"
 
 #include <math.h>
+
+#include "runtime/plan/interior.h"
 
 /* What one rank does in a phase. */
 struct load {
@@ -77,15 +80,14 @@ static struct kernel_times kernel_times_of(const struct model *model, const stru
     const struct box *interiors = step->parts[PART_INTERIORS].data;
     if (rank >= step->parts[PART_BOXES].size / sizeof *boxes)
         return (struct kernel_times){0};
-    double all = box_blocks(&boxes[rank]);
-    double early = waits && step->parts[PART_INTERIORS].size ? box_blocks(&interiors[rank]) : 0;
-    double before = 0;
-    for (int axis = 0; axis < 3 && early > 0; axis++)
-        before +=
-            all * (interiors[rank].first[axis] - boxes[rank].first[axis]) / boxes[rank].count[axis];
-    return (struct kernel_times){kernel_time(model, &step->head.launch, early),
-                                 kernel_time(model, &step->head.launch, before) +
-                                     kernel_time(model, &step->head.launch, all - early - before)};
+    const struct launch *launch = &step->head.launch;
+    if (!waits || !step->parts[PART_INTERIORS].size || !box_blocks(&interiors[rank]))
+        return (struct kernel_times){0, kernel_time(model, launch, box_blocks(&boxes[rank]))};
+    struct box margins[2];
+    interior_margins(&boxes[rank], &interiors[rank], margins);
+    return (struct kernel_times){kernel_time(model, launch, box_blocks(&interiors[rank])),
+                                 kernel_time(model, launch, box_blocks(&margins[0])) +
+                                     kernel_time(model, launch, box_blocks(&margins[1]))};
 }
 
 static double phase_time(const struct model *model, const struct command *step, unsigned phase,

@@ -93,7 +93,7 @@ static bool move_borders(struct window *window, const struct operation *leader)
     if (split->boxes.count != placer->width || !weigh_ranks(window, 0, loads))
         return false;
     /* Between nodes, a sliver at each border costs more than slightly uneven shares. */
-    bool spans_nodes = placer->machine->nodes[placer->width - 1] != HOME;
+    bool spans_nodes = machine_near_ranks(placer->machine, placer->width) < placer->width;
     VEC(struct change) changes = {0};
     VEC_EACH (claim, split->demand.claims) {
         struct layout *owners =
