@@ -29,8 +29,8 @@ set -euo pipefail
 : "${JACOBI_SHARE:=}" "${NBODY_SHARE:=}"
 
 # The runs on eight slices. Their times are only compared with, and may be empty.
-: "${JACOBI_STEPS:=3000}" "${JACOBI_MEASURED=3.065}"
-: "${NBODY_STEPS:=14}" "${NBODY_MEASURED=3.190}"
+: "${JACOBI_STEPS:=3000}" "${JACOBI_MEASURED=3.080}"
+: "${NBODY_STEPS:=14}" "${NBODY_MEASURED=3.117}"
 : "${START:=0.1}" # compiling the rewritten kernel, once
 
 declare -A size=([jacobi]=16384 [nbody]=540672)
