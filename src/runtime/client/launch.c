@@ -186,7 +186,6 @@ static uint64_t tell_of_launch(struct client *client, struct offer *offer)
 static bool has_loaded_code(const struct client *client, const struct call *call,
                             const struct offer *offer, double began)
 {
-    static const double QUEUEING_SECONDS = 2e-3;
     return clock_seconds() - began > QUEUEING_SECONDS &&
            (!(call->entry->rule->flags & RULE_WAITS) ||
             client->control->kernels[offer->kernel->number].launches <= PHASES_MAX);

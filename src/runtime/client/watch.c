@@ -86,6 +86,16 @@ static double seconds_between(CUevent start, CUevent end)
                                                                               : 0;
 }
 
+/*
+ * A driver may finish setting up a kernel inside its first launch. If that took most of the time,
+ * the rest is too uncertain, and this returns 0.
+ */
+static double seconds_of(const struct probe *probe)
+{
+    double seconds = seconds_between(probe->start, probe->end) - probe->setting_up;
+    return seconds > probe->setting_up ? seconds : 0;
+}
+
 void watch_collect(struct client *client)
 {
     struct watch *watch = &client->watch;
@@ -94,7 +104,7 @@ void watch_collect(struct client *client)
         struct probe probe = watch->probes[watch->first];
         watch->first = (watch->first + 1) % PROBES;
         watch->count--;
-        double seconds = fmax(seconds_between(probe.start, probe.end), 0);
+        double seconds = seconds_of(&probe);
         watch->clock = watch->last_end
                            ? fmax(watch->clock + seconds_between(watch->last_end, probe.end), 0)
                            : 1;
@@ -271,9 +281,11 @@ void watch_begin_launch(struct client *client, struct probe *probe, const struct
                   (!(seconds > 0) && side_by_side * threads > client->job.threads);
     if (!wants_probe(client, position, seconds, is_new))
         return;
-    if (!times->probes++ && offer->kernel->image)
+    bool is_first = !times->probes++;
+    if (is_first && offer->kernel->image)
         offer_load(offer);
     begin(client, probe);
+    probe->began = is_first && !offer->kernel->routine ? clock_seconds() : 0;
 }
 
 void watch_begin_copy(struct client *client, struct probe *probe, CUstream stream, uint64_t bytes,
@@ -290,6 +302,8 @@ void watch_end(struct client *client, struct probe *probe, CUresult result)
     struct watch *watch = &client->watch;
     if (!probe->start || probe->resets != client->resets)
         return;
+    double calling = probe->began > 0 ? clock_seconds() - probe->began : 0;
+    probe->setting_up = calling > QUEUEING_SECONDS ? calling : 0;
     if (result == CUDA_SUCCESS && may_use_events(client) && watch->count < PROBES &&
         record(client, probe->end = take_event(watch), probe->stream) && watch->count < PROBES) {
         watch->probes[(watch->first + watch->count++) % PROBES] = *probe;

@@ -9,6 +9,9 @@
 
 enum { PROBES = 64 };
 
+/* A call that takes longer has done more than queue its work. */
+#define QUEUEING_SECONDS 2e-3
+
 /* Work that is being timed. */
 struct probe {
     CUevent start, end; /* NULL if it is not */
@@ -17,6 +20,8 @@ struct probe {
     uint32_t kernel;   /* or NO_KERNEL */
     double threads;
     unsigned resets;
+    /* Only for a kernel's first launch: when the call began, and how long it took if unusual. */
+    double began, setting_up;
 };
 
 struct kernel_times {
