@@ -95,6 +95,7 @@ static void start_operations(struct session *session)
     placer_start(&session->placer, session->coherence, leader->ranks, &leader->machine,
                  leader->settings);
     session->placer.seed = leader->policy_seed;
+    session->placer.ignores_times = leader->is_eager;
     session->memo.threads = cpus_available();
     session->placer.memo = &session->memo;
     session->table = (struct table){&session->placer};

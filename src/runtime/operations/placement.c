@@ -210,6 +210,8 @@ double placer_seconds(const struct placer *placer, const struct operation *opera
     double bytes = (double)copy_bytes(&operation->copy);
     if (operation->parent)
         return operation->weight * placer_seconds(placer, operation->parent);
+    if (placer->ignores_times && kernel && operation->whole)
+        return cost_at_home(placer->machine, operation->whole);
     if (operation->measured > 0)
         return operation->measured;
     if (kernel && kernel->routine && operation->whole && placer_is_untimed(operation))

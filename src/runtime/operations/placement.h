@@ -16,7 +16,10 @@ struct placer {
     bool is_greedy;  /* each launch takes what is fastest for itself, even against the owners */
     bool is_grouped; /* the owners give whole launches to each rank; see steps/groups.h */
     bool is_rounded; /* see split_request's `rounds_borders` */
-    uint64_t seed;   /* for tests: if not 0, it takes the choices that the cost model would */
+
+    /* For tests. A seed that is not 0 takes the choices that the cost model would. */
+    uint64_t seed;
+    bool ignores_times; /* so that the machine's load changes neither placements nor shares */
 
     struct allocation *scratch; /* the latest for stages, or NULL */
     struct memo *memo;          /* or NULL */

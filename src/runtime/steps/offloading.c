@@ -79,6 +79,7 @@ void offloading_start(struct policy *policy, int width, double spread)
                 spread, now);
     set_baseline(policy);
     policy->balance_pause = 0;
+    policy->has_new_shares = false;
     policy->offloading_since = now;
     policy->tally = (struct launch_tally){policy->history->count};
     policy_enter(policy, POLICY_OFFLOADING, REASON_NONE);
@@ -153,7 +154,7 @@ static bool look_at_balance(struct policy *policy)
 static bool may_balance(const struct placer *placer)
 {
     return placer->width == placer->shares.ranks && !placer->is_grouped &&
-           placer->settings->split == SPLIT_AUTO;
+           placer->settings->split == SPLIT_AUTO && !placer->ignores_times;
 }
 
 static void balance_ranks(struct policy *policy, double now)
@@ -166,12 +167,28 @@ static void balance_ranks(struct policy *policy, double now)
         log_debug("the ranks' speeds have changed");
         placer_restart(placer, placer->width);
         policy->trial.first_event = policy->history->count;
+        policy->has_new_shares = true;
     }
     policy->balance_pause =
         has_changed || placer->shares.uneven
             ? BALANCE_FIRST
             : fmin(fmax(2 * policy->balance_pause, BALANCE_FIRST), BALANCE_LONGEST);
     policy->next_balance = now + policy->balance_pause;
+}
+
+/*
+ * New shares void all placements. Launches that are then placed as they come would lose what was
+ * chosen for the whole step: its owners, and the halos that are fetched together.
+ */
+static void place_step_again(struct policy *policy)
+{
+    struct forecast copy = policy->forecast; /* since that keeps the cost of the first spreading */
+    if (!policy->has_new_shares || !copy.identity ||
+        policy->history->step.identity != copy.identity)
+        return;
+    ranks_flush(policy->kernels->ranks);
+    policy->has_new_shares = forecast_adopt(&policy->forecaster, &copy, WIDE) == WINDOW_TOO_EARLY;
+    policy->trial.first_event = policy->history->count;
 }
 
 /* Launches that are queued keep their shares, and a program may queue all of its work at once. */
@@ -244,6 +261,7 @@ void offloading_oversee(struct policy *policy, double now)
     } else if (policy_has_recent_work(policy, now)) {
         try_widening(policy, now);
         balance_ranks(policy, now);
+        place_step_again(policy);
         forecast_again(policy);
         forecast_late(policy, now);
     }

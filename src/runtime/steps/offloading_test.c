@@ -1,4 +1,4 @@
-/* When a step on the first node's ranks goes on to all. Spreading its data would take 10 s. */
+/* When a step on the first node's ranks goes on to all, and how it takes to new shares there. */
 #include "runtime/steps/testing.h"
 
 #include "runtime/steps/internal.h"
@@ -47,12 +47,59 @@ static void but_not_for_a_small_gain_or_a_second_try(void **state)
     assert_false(widens(100 * SPREAD, 2, 1));
 }
 
+/* A short launch over the first eighth of an array comes before a long one over all of it. */
+static void see_step(void)
+{
+    static struct key key;
+    struct test_arguments arguments = {values};
+    for (uint32_t blocks = BLOCKS / 8; blocks <= BLOCKS; blocks *= 8) {
+        struct launch launch = test_launch(blocks, &arguments);
+        size_t size = key_make(&key, writer.number, writer.signature, &launch);
+        history_add(history,
+                    &(struct event){EVENT_LAUNCH, .kernel = &writer, .size = launch_threads(&launch),
+                                    .detail = &key, .detail_size = size, .seconds = blocks});
+    }
+}
+
+static void new_shares_are_for_the_whole_step(void **state)
+{
+    (void)state;
+    for (int step = 0; step < 8; step++)
+        see_step();
+    struct kernels kernels = {&fake->ranks};
+    struct dispatcher dispatcher = {&fake->ranks, &placer};
+    struct policy policy = {.kernels = &kernels,
+                            &placer,
+                            history,
+                            {history, &table, &dispatcher, NULL, TEST_RANKS},
+                            .state = POLICY_OFFLOADING,
+                            .width = WIDE};
+    assert_int_equal(forecast_make(&policy.forecaster, 0, &policy.forecast), WINDOW_MADE);
+    policy.forecast.at[WIDE].spread = SPREAD;
+    for (unsigned rank = 0; rank < TEST_RANKS; rank++)
+        fake->busy[rank].seconds = rank ? 1 : 2;
+    for (int look = 0; look < 4; look++)
+        offloading_oversee(&policy, policy.trial.last_work = look);
+
+    assert_true(placer.shares.speeds[0] < 0.7 * placer.shares.speeds[TEST_RANKS - 1]);
+    struct operation *operation;
+    TAILQ_FOREACH(operation, &table.all, link)
+    {
+        assert_true(placer_still_holds(&placer, operation));
+        if (operation->launch.grid[0] == BLOCKS)
+            assert_true(box_blocks(&operation->split->boxes.at[0]) < 0.7 * BLOCKS / TEST_RANKS);
+    }
+    assert_true(policy.forecast.at[WIDE].spread == SPREAD);
+    forecast_clear(&policy.forecast);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(savings_pay_for_the_move),
         TEST(but_not_for_a_small_gain_or_a_second_try),
+        TEST(new_shares_are_for_the_whole_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,6 +49,7 @@ struct policy {
     double lost; /* seconds, in all the trials that failed */
 
     double next_balance, balance_pause;
+    bool has_new_shares; /* that the forecast's step has not been placed for */
     uint64_t reported_coverage;
 };
 
