@@ -64,7 +64,12 @@ step_bytes() {
 	passes "$@" 4 >&2 && few=$(moved) && passes "$@" 8 >&2 && echo $((($(moved) - few) / 4))
 }
 
-# await_precompiled COUNT: returns once the --debug log in err tells of so many kernels compiled ahead.
+# await_log COUNT TEXT: returns once the --debug log in err has so many lines with the text.
+await_log() {
+	timeout 100 sh -c "until [ -e err ] && [ \$(grep -c '$2' err) -ge $1 ]; do sleep 0.1; done"
+}
+
+# await_precompiled COUNT: the same, for so many kernels and the end of the analysis that found them.
 await_precompiled() {
-	timeout 100 sh -c "until [ -e err ] && [ \$(grep -c 'ahead of its launch' err) -ge $1 ]; do sleep 0.1; done"
+	await_log "$1" "compiles a kernel ahead" && await_log 1 "the analysis of a module has ended"
 }

@@ -319,6 +319,7 @@ static void store_symbols(struct catalog *catalog, const struct batch *batch)
     if (fclose(list) == 0)
         store(catalog, batch, all_kernels, symbols, size);
     free(symbols);
+    log_debug("the analysis of a module has ended, with %zu kernels", batch->entries.count);
 }
 
 /* The first kernel without a result is what ended the process. The others get another one. */
