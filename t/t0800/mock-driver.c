@@ -219,3 +219,22 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return REAL(cuLaunchKernel)(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
                                 stream, parameters, extra);
 }
+
+static CUresult launch_late(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                            unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                            CUstream stream, void **parameters, void **extra)
+{
+    sleep(1);
+    return REAL(cuLaunchKernel)(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                                stream, parameters, extra);
+}
+
+/* The CUDA runtime finds its calls here, and otherwise gets the CPU device's own. */
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status)
+{
+    CUresult result = REAL(cuGetProcAddress)(name, function, version, flags, status);
+    if (has("slow-launch") && strcmp(name, "cuLaunchKernel") == 0)
+        *(__typeof__(launch_late) **)function = launch_late;
+    return result;
+}

@@ -55,9 +55,9 @@ static void see_step(void)
     for (uint32_t blocks = BLOCKS / 8; blocks <= BLOCKS; blocks *= 8) {
         struct launch launch = test_launch(blocks, &arguments);
         size_t size = key_make(&key, writer.number, writer.signature, &launch);
-        history_add(history,
-                    &(struct event){EVENT_LAUNCH, .kernel = &writer, .size = launch_threads(&launch),
-                                    .detail = &key, .detail_size = size, .seconds = blocks});
+        history_add(history, &(struct event){EVENT_LAUNCH, .kernel = &writer,
+                                             .size = launch_threads(&launch), .detail = &key,
+                                             .detail_size = size, .seconds = blocks});
     }
 }
 
