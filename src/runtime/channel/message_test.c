@@ -66,7 +66,6 @@ static void a_batch_gives_back_its_commands_in_order(void **state)
     assert_int_equal(read, added);
     assert_int_equal(added, 32);
     VEC_FREE(batch.message);
-    VEC_FREE(batch.encoded);
 }
 
 static void commands_must_be_whole(void **state)

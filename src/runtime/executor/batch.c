@@ -6,12 +6,12 @@ enum { COMMANDS_MAX = 32, BYTES_MAX = 32 << 10 };
 void batch_add(struct batch *batch, const struct command *command)
 {
     byte_list *message = &batch->message;
-    command_encode(command, &batch->encoded);
-    uint64_t size = batch->encoded.count;
-    VEC_RESERVE(*message, message->count + sizeof size + size);
-    memcpy(message->at + message->count, &size, sizeof size);
-    memcpy(message->at + message->count + sizeof size, batch->encoded.at, size);
-    message->count += sizeof size + size;
+    size_t start = message->count + sizeof(uint64_t);
+    VEC_RESERVE(*message, start);
+    message->count = start;
+    command_encode(command, message);
+    uint64_t size = message->count - start;
+    memcpy(message->at + start - sizeof size, &size, sizeof size);
     batch->count++;
 }
 

@@ -9,7 +9,6 @@
 /* Starts as all zeros. */
 struct batch {
     byte_list message; /* each command after its size */
-    byte_list encoded;
     unsigned count;
 };
 

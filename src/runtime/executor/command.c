@@ -15,7 +15,6 @@ static void append(byte_list *message, const void *data, size_t size)
 
 void command_encode(const struct command *command, byte_list *message)
 {
-    message->count = 0;
     append(message, command, sizeof *command);
     for (int part = 0; part < PARTS; part++)
         if (command->parts[part].size)

@@ -114,6 +114,7 @@ struct command {
 /* How many items of a type a part has. */
 #define COMMAND_COUNT(command, part, type) ((command)->parts[part].size / sizeof(type))
 
+/* Appends it to the message, whose length stays a multiple of 8. */
 void command_encode(const struct command *command, byte_list *message);
 
 /* Whether its parts fill it exactly, its texts end, and its numbers are in range. */

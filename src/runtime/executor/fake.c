@@ -89,6 +89,7 @@ static struct vote execute(struct fake_ranks *fake, const struct command *comman
 static struct vote command_all(struct ranks *ranks, const struct command *command)
 {
     struct fake_ranks *fake = (struct fake_ranks *)ranks;
+    fake->message.count = 0;
     command_encode(command, &fake->message);
     struct command own = command_decode(&fake->message);
     fake->counts[own.type]++;

@@ -27,8 +27,10 @@ static void observe(void *context, const struct command *command)
     struct rehearsal *rehearsal = context;
     if (command->type != COMMAND_RUN)
         return;
-    if (command->parts[PART_BOXES].size)
+    if (command->parts[PART_BOXES].size) {
+        rehearsal->planned.count = 0;
         command_encode(command, &rehearsal->planned);
+    }
     unsigned phase = 0;
     while (rehearsal_route(rehearsal->fake, &rehearsal->route, command, HOME, phase))
         phase++;
