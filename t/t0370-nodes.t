@@ -35,8 +35,13 @@ test_expect_success 'remembered launches are cut anew' 'widens nbody 3000 30'
 test_expect_success 'so are those that rely on inspected indices' 'widens spmv 200000 150'
 test_expect_success 'launches run beside halos and uploads that cross the network' '
 	srun --rhac=4 --rhac-split=always --rhac-check --rhac-debug overlaps 12 256 64 2 >out 2>err &&
-	grep "^ok overlaps" out && grep -q "as launch 4 of their overlap" err
+	grep "^ok overlaps" out && grep -q "as launch 4 of their overlap" err &&
+	grep "rank [01] began [0-9]* operations while an upload was leaving" err
 '
 test_expect_success 'so do those of a step whose face goes through the host' 'widens faces 96 200'
+test_expect_success 'launches that the program has queued share messages' '
+	srun --rhac=4 --rhac-split=always --rhac-debug jacobi 200 2000 >out 2>err &&
+	grep "^ok jacobi" out && grep "up to 32 commands shared a message" err
+'
 
 test_done

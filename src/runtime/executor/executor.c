@@ -29,7 +29,7 @@ struct executor {
 
     struct task *tasks[TASK_SLOTS];
     struct batch batch;
-    bool spans_nodes;
+    unsigned longest_batch; /* of this program's */
     VEC(struct ballot) ballots;
     struct estimate busy[RANKS_MAX];
     answer_list answers;
@@ -125,8 +125,6 @@ static void find_gateways(struct executor *executor)
         if (strcmp(infos[rank].node, infos[HOME].node) == 0)
             rankset_add(&executor->self.gateways, rank);
     }
-    executor->self.node_is_gateways =
-        rankset_equal(&executor->self.gateways, &executor->self.on_node);
 }
 
 void executor_join(struct executor *executor, struct rank_info *infos)
@@ -146,7 +144,6 @@ void executor_join(struct executor *executor, struct rank_info *infos)
                        settings->check && settings->tune == TUNE_AUTO ? TUNE_NEVER : settings->tune,
                        local_rank, local_ranks);
     executor->ranks.infos = executor->infos = infos;
-    executor->spans_nodes = local_ranks < transport->ranks;
     transport->tend = tend;
     transport->context = executor;
     executor->handshake.polls = handshake_may_poll(infos, transport->ranks, transport->rank);
@@ -353,10 +350,23 @@ static void release(struct executor *executor, const struct command *command)
     }
 }
 
+/* What only jobs across nodes do, for the program that has ended. */
+static void log_savings(struct executor *executor)
+{
+    struct rank *self = &executor->self;
+    if (executor->longest_batch > 1)
+        log_debug("up to %u commands shared a message", executor->longest_batch);
+    if (self->passed_uploads)
+        log_debug("rank %u began %ju operations while an upload was leaving",
+                  executor->transport->rank, (uintmax_t)self->passed_uploads);
+    self->passed_uploads = executor->longest_batch = 0;
+}
+
 static CUresult reset(struct executor *executor)
 {
     struct rank *self = &executor->self;
     struct device *device = self->device;
+    log_savings(executor);
     device_wait(device);
     stop_nccl_after_fault(executor);
     trace_flush(self->trace);
@@ -511,10 +521,13 @@ static struct vote command_all(struct ranks *ranks, const struct command *comman
     struct batch *batch = &executor->batch;
     struct vote vote = {CUDA_SUCCESS};
     batch_add(batch, command);
-    ranks->holds_commands = executor->spans_nodes && command->may_wait &&
-                            !command->ends_with_fence && !batch_is_full(batch);
+    bool spans_nodes = rankset_count(&executor->self.on_node) < ranks->count;
+    ranks->holds_commands =
+        spans_nodes && command->may_wait && !command->ends_with_fence && !batch_is_full(batch);
     if (ranks->holds_commands)
         return vote;
+    if (batch->count > executor->longest_batch)
+        executor->longest_batch = batch->count;
     transport_broadcast(executor->transport, &batch->message);
     struct command own;
     for (size_t at = 0; batch_next(batch, &at, &own);)

@@ -151,7 +151,7 @@ static void run_staged(struct rank *self, const struct task *task, uint64_t offs
     self->endpoint->staged_on_device = self->staging->on_device + offset;
     exchange_begin(self->exchange, &task->staged);
     endpoint_move_within(self->endpoint, &task->staged);
-    if (!self->node_is_gateways || !exchange_leave_sends(self->exchange))
+    if (!rankset_equal(&self->gateways, &self->on_node) || !exchange_leave_sends(self->exchange))
         exchange_end(self->exchange);
     self->has_fetched_since_upload = false;
 }
@@ -258,6 +258,7 @@ void task_run(struct rank *self, struct task *task, const struct command *comman
         define_interior(self, task, command);
     if (!may_pass_upload(self, task))
         exchange_end_sends(self->exchange);
+    self->passed_uploads += exchange_has_left_sends(self->exchange);
     self->has_fetched_since_upload |= task->has_transfers;
     if (self->waiting.count && (!task->launches || box_blocks(&task->interior))) {
         overtake(self, task, command);

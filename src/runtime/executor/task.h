@@ -16,7 +16,6 @@ struct rank {
     struct rankset on_node;   /* the ranks of its node */
     struct rankset over_nccl; /* the ranks that it reaches so */
     struct rankset gateways;  /* see route_staged() */
-    bool node_is_gateways;    /* all the ranks of its node are */
     struct exchange *exchange;
     struct modules *modules;
     struct staging *staging;
@@ -26,6 +25,7 @@ struct rank {
     VEC(struct task *) waiting;    /* whose margins wait for the first one's messages, in order */
     unsigned fences_owed;          /* which follow those margins */
     bool has_fetched_since_upload; /* a task with transfers has run since the last one */
+    uint64_t passed_uploads;       /* tasks that began before the last one had left */
 };
 
 struct task {

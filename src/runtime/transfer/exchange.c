@@ -276,6 +276,11 @@ bool exchange_leave_sends(struct exchange *exchange)
     return may_leave;
 }
 
+bool exchange_has_left_sends(const struct exchange *exchange)
+{
+    return exchange->trailing_count;
+}
+
 void exchange_end_sends(struct exchange *exchange)
 {
     while (exchange->trailing_count)

@@ -52,5 +52,6 @@ void exchange_resume(struct exchange *exchange);
  */
 bool exchange_leave_sends(struct exchange *exchange);
 
-/* Waits for those messages, if there are any. */
+/* Whether there are such messages. The second waits for them. */
+bool exchange_has_left_sends(const struct exchange *exchange);
 void exchange_end_sends(struct exchange *exchange);
