@@ -515,15 +515,19 @@ void executor_follow(struct executor *executor)
     } while (command.type != COMMAND_QUIT);
 }
 
+static bool spans_nodes(const struct executor *executor)
+{
+    return rankset_count(&executor->self.on_node) < executor->transport->ranks;
+}
+
 static struct vote command_all(struct ranks *ranks, const struct command *command)
 {
     struct executor *executor = (struct executor *)ranks;
     struct batch *batch = &executor->batch;
     struct vote vote = {CUDA_SUCCESS};
     batch_add(batch, command);
-    bool spans_nodes = rankset_count(&executor->self.on_node) < ranks->count;
-    ranks->holds_commands =
-        spans_nodes && command->may_wait && !command->ends_with_fence && !batch_is_full(batch);
+    ranks->holds_commands = command->may_wait && !command->ends_with_fence &&
+                            !batch_is_full(batch) && spans_nodes(executor);
     if (ranks->holds_commands)
         return vote;
     if (batch->count > executor->longest_batch)

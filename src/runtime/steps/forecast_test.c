@@ -10,22 +10,12 @@ enum { STEPS = 8 };
 
 static const double LAUNCH_SECONDS = 10, PLANNING_SECONDS = 100;
 
-static void see_launch(struct kernel *kernel, struct test_arguments arguments)
-{
-    static struct key key;
-    struct launch launch = test_launch(BLOCKS, &arguments);
-    size_t size = key_make(&key, kernel->number, kernel->signature, &launch);
-    history_add(history,
-                &(struct event){EVENT_LAUNCH, .kernel = kernel, .size = launch_threads(&launch),
-                                .detail = &key, .detail_size = size, .seconds = LAUNCH_SECONDS});
-}
-
 /* The second forecast is made once each launch is known to take long to plan. */
 static struct prospect_at foresee_step_that_writes(uint64_t array)
 {
     for (int step = 0; step < STEPS; step++) {
-        see_launch(&writer, (struct test_arguments){array});
-        see_launch(&reader, (struct test_arguments){indices, values});
+        see_timed_launch(&writer, BLOCKS, (struct test_arguments){array}, LAUNCH_SECONDS);
+        see_timed_launch(&reader, BLOCKS, (struct test_arguments){indices, values}, LAUNCH_SECONDS);
     }
     struct dispatcher dispatcher = {&fake->ranks, &placer};
     const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};

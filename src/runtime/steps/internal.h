@@ -31,6 +31,12 @@ static inline bool policy_has_recent_work(const struct policy *policy, double no
     return now - policy->trial.last_work < 0.1;
 }
 
+/* Whether there is a forecast, and the program is still in its step. */
+static inline bool policy_has_current_forecast(const struct policy *policy)
+{
+    return policy->forecast.identity && policy->forecast.identity == policy->history->step.identity;
+}
+
 /* watching.c */
 void watching_look(struct policy *policy, double now);
 

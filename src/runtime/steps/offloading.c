@@ -182,10 +182,9 @@ static void balance_ranks(struct policy *policy, double now)
  */
 static void place_step_again(struct policy *policy)
 {
-    struct forecast copy = policy->forecast; /* since that keeps the cost of the first spreading */
-    if (!policy->has_new_shares || !copy.identity ||
-        policy->history->step.identity != copy.identity)
+    if (!policy->has_new_shares || !policy_has_current_forecast(policy))
         return;
+    struct forecast copy = policy->forecast; /* since that keeps the cost of the first spreading */
     ranks_flush(policy->kernels->ranks);
     policy->has_new_shares = forecast_adopt(&policy->forecaster, &copy, WIDE) == WINDOW_TOO_EARLY;
     policy->trial.first_event = policy->history->count;

@@ -50,15 +50,8 @@ static void but_not_for_a_small_gain_or_a_second_try(void **state)
 /* A short launch over the first eighth of an array comes before a long one over all of it. */
 static void see_step(void)
 {
-    static struct key key;
-    struct test_arguments arguments = {values};
-    for (uint32_t blocks = BLOCKS / 8; blocks <= BLOCKS; blocks *= 8) {
-        struct launch launch = test_launch(blocks, &arguments);
-        size_t size = key_make(&key, writer.number, writer.signature, &launch);
-        history_add(history, &(struct event){EVENT_LAUNCH, .kernel = &writer,
-                                             .size = launch_threads(&launch), .detail = &key,
-                                             .detail_size = size, .seconds = blocks});
-    }
+    for (uint32_t blocks = BLOCKS / 8; blocks <= BLOCKS; blocks *= 8)
+        see_timed_launch(&writer, blocks, (struct test_arguments){values}, blocks);
 }
 
 static void new_shares_are_for_the_whole_step(void **state)

@@ -78,11 +78,6 @@ static enum reason try_offloading(struct policy *policy, double now)
     return REASON_WAS_SLOWER; /* which is the only way back */
 }
 
-static bool has_current_forecast(const struct policy *policy)
-{
-    return policy->forecast.identity && policy->forecast.identity == policy->history->step.identity;
-}
-
 /*
  * Whether a forecast has only been waiting for the compiler, and its kernels are still at work. Its
  * step may have been broken, as by output every tenth time, but a new one would cost more time.
@@ -106,7 +101,7 @@ static bool is_watch_over(const struct policy *policy, double now)
         return false;
     /* A step that covers little of the watch may be an inner loop of a better one. */
     bool is_settled =
-        has_current_forecast(policy) && watched > policy->rest / 2 &&
+        policy_has_current_forecast(policy) && watched > policy->rest / 2 &&
         4 * (history->count - history->step.since) > 3 * (history->count - policy->first_event);
     return is_settled || watched > WATCH_LONG + policy->rest / 2;
 }
@@ -133,9 +128,9 @@ void watching_look(struct policy *policy, double now)
     bool is_pending = has_pending_forecast(policy);
     if (home_seconds > 0 && !is_pending && policy_has_new_step(policy, home_seconds))
         policy_make_forecast(policy, home_seconds);
-    else if (home_seconds > 0 && has_current_forecast(policy))
+    else if (home_seconds > 0 && policy_has_current_forecast(policy))
         forecast_rescale(&policy->forecast, home_seconds);
-    if (is_pending || has_current_forecast(policy))
+    if (is_pending || policy_has_current_forecast(policy))
         policy->reason = try_offloading(policy, clock_seconds());
     if (policy->state == POLICY_WATCHING && is_watch_over(policy, now))
         policy_rest(policy, REASON_NONE);
@@ -180,7 +175,7 @@ bool policy_takes_single(struct policy *policy, struct operation *operation, dou
            start = clock_seconds();
     if (policy->state == POLICY_OFFLOADING || seconds < least)
         return policy->state == POLICY_OFFLOADING;
-    if (has_current_forecast(policy) || (losses && placer_is_untimed(operation)))
+    if (policy_has_current_forecast(policy) || (losses && placer_is_untimed(operation)))
         return false;
     policy->began = policy->began > 0 ? policy->began : start;
     keep_watching(policy);
