@@ -64,7 +64,8 @@ void timing_begin(struct client *client, struct lap *lap, const struct offer *of
     uint32_t number = record_kernel(offer->kernel->number + 1);
     if (may_time && offer->kernel->image && !client->control->record.tallies[number].launches)
         offer_load(offer);
-    recorder_begin(client->timing.recorder, lap, number, offer->stream, may_time);
+    struct lap_work work = {number, launch_threads(&offer->launch)};
+    recorder_begin(client->timing.recorder, lap, work, offer->stream, may_time);
     recorder_mark(client->timing.recorder, lap, ACTIVITY_HOME);
 }
 

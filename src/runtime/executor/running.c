@@ -5,6 +5,13 @@
 /* Once its GPU has a launch that is so long, a gateway turns back to the upload before it. */
 static const double KEEPS_BUSY_SECONDS = 100e-6;
 
+/* For the report. */
+static struct lap_work work_of(const struct task *task)
+{
+    double threads = box_blocks(&task->share) * (double)launch_block_threads(&task->head.launch);
+    return (struct lap_work){task->entry, threads, task->bytes};
+}
+
 static void launch(struct rank *self, struct task *task, const struct box *box)
 {
     if (!box_blocks(box))
@@ -69,7 +76,9 @@ static void finish_margins(struct rank *self)
     modules_await_loads(self->modules);
     VEC_EACH (each, self->waiting) {
         struct task *task = *each;
-        trace_resume(self->trace, task->entry);
+        struct lap_work work = work_of(task);
+        work.is_rest = true;
+        trace_begin(self->trace, work);
         if (each == self->waiting.at) {
             trace_activity(self->trace, ACTIVITY_TRANSFER);
             exchange_resume(self->exchange);
@@ -175,7 +184,7 @@ static void overtake(struct rank *self, struct task *task, const struct command 
     move(self, task->fetches.at, ACTIVITY_TRANSFER); /* since all ranks count all routes */
     if (task->launches) {
         begin_launch(self, task, command);
-        trace_begin(self->trace, task->entry);
+        trace_begin(self->trace, work_of(task));
         launch(self, task, &task->interior);
         trace_end(self->trace);
         leave_waiting(self, task);
@@ -217,7 +226,7 @@ static void fetch_and_launch(struct rank *self, struct task *task, const struct 
     }
     if (task->launches && task->head.is_whole) {
         trace_end(self->trace);
-        trace_begin(self->trace, task->entry);
+        trace_begin(self->trace, work_of(task));
     }
     if (task->launches)
         run_launch(self, task, false);
@@ -267,7 +276,9 @@ void task_run(struct rank *self, struct task *task, const struct command *comman
     finish_margins(self);
     task_slide(self, task, command->value);
     double seconds = task->launches ? begin_launch(self, task, command) : 0;
-    trace_begin(self->trace, task->head.is_whole ? FOR_NO_KERNEL : task->entry);
+    struct lap_work work = work_of(task);
+    work.kernel = task->head.is_whole ? FOR_NO_KERNEL : work.kernel;
+    trace_begin(self->trace, work);
     fetch_and_launch(self, task, command);
     if (!(seconds < KEEPS_BUSY_SECONDS))
         exchange_end_sends(self->exchange);

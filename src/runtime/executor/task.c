@@ -28,6 +28,7 @@ static void define_fetches(struct rank *self, struct task *task, const struct co
         do
             route_transfers(route, viewpoint_of(self, &peers), transfers + first, end - first);
         while (!share(self, route, &peers));
+        task->bytes += route_bytes(route);
     }
 }
 
@@ -69,6 +70,7 @@ static void define_merges(struct rank *self, struct task *task, const struct com
         if (rankset_has(&conflicts[i].writers, self->device->transport->rank))
             VEC_PUSH(task->conflicts, conflicts[i]);
     route_conflicts(self, task);
+    task->bytes += route_bytes(&task->merges);
 }
 
 static void define_copy(struct rank *self, struct task *task, const struct command *command)

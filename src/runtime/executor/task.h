@@ -34,6 +34,7 @@ struct task {
     VEC(struct route) fetches; /* by phase; all ranks have as many */
 
     bool has_transfers; /* on any rank */
+    uint64_t bytes;     /* of this rank's fetches and merges */
 
     bool launches, has_run;
     struct box_launch launch;

@@ -1,7 +1,5 @@
 #include "runtime/executor/trace.h"
 
-#include "runtime/record/recorder.h"
-
 /* Of all ranks together. */
 enum { JOB_SPANS = 128 * RANKS_MAX };
 
@@ -39,18 +37,11 @@ double trace_origin(const struct trace *trace)
     return trace->origin;
 }
 
-void trace_begin(struct trace *trace, uint32_t kernel)
+void trace_begin(struct trace *trace, struct lap_work work)
 {
     if (trace)
-        recorder_begin(trace->recorder, &trace->lap, kernel, trace->device->stream,
+        recorder_begin(trace->recorder, &trace->lap, work, trace->device->stream,
                        trace->device->fault == CUDA_SUCCESS);
-}
-
-void trace_resume(struct trace *trace, uint32_t kernel)
-{
-    if (trace)
-        recorder_resume(trace->recorder, &trace->lap, kernel, trace->device->stream,
-                        trace->device->fault == CUDA_SUCCESS);
 }
 
 void trace_end(struct trace *trace)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/device/device.h"
-#include "runtime/record/record.h"
+#include "runtime/record/recorder.h"
 #include "runtime/transfer/route.h"
 
 struct trace;
@@ -13,8 +13,7 @@ struct trace *trace_create(struct device *device);
 double trace_origin(const struct trace *trace);
 
 /* Around a task. The kernel goes by its number in the report. */
-void trace_begin(struct trace *trace, uint32_t kernel);
-void trace_resume(struct trace *trace, uint32_t kernel); /* see recorder_resume() */
+void trace_begin(struct trace *trace, struct lap_work work);
 void trace_end(struct trace *trace);
 
 /* What goes into the stream from now on is of this activity, which may be ACTIVITY_NONE. */

@@ -71,7 +71,7 @@ static int set_up(void **state)
 static void launch(uint32_t kernel, double transfer, double compute, bool may_time)
 {
     struct lap lap;
-    recorder_begin(recorder, &lap, kernel, NULL, may_time);
+    recorder_begin(recorder, &lap, (struct lap_work){kernel}, NULL, may_time);
     recorder_mark(recorder, &lap, transfer > 0 ? ACTIVITY_TRANSFER : ACTIVITY_NONE);
     model.now += transfer;
     recorder_mark(recorder, &lap, ACTIVITY_COMPUTE);
@@ -194,7 +194,7 @@ static void a_launch_in_many_parts_keeps_its_whole_time(void **state)
 {
     (void)state;
     struct lap lap;
-    recorder_begin(recorder, &lap, 7, NULL, true);
+    recorder_begin(recorder, &lap, (struct lap_work){7}, NULL, true);
     for (int i = 0; i < 3 * LAP_MARKS; i++) {
         recorder_mark(recorder, &lap, i % 2 ? ACTIVITY_COMPUTE : ACTIVITY_TRANSFER);
         model.now += 1;
@@ -212,7 +212,7 @@ static void the_rest_of_a_launch_adds_to_its_time_but_not_to_the_count(void **st
     for (int i = 0; i < 100; i++) {
         struct lap lap;
         launch(KERNEL, 0, 1e-2, true);
-        recorder_resume(recorder, &lap, KERNEL, NULL, true);
+        recorder_begin(recorder, &lap, (struct lap_work){KERNEL, .is_rest = true}, NULL, true);
         recorder_mark(recorder, &lap, ACTIVITY_COMPUTE);
         model.now += 1e-3;
         recorder_end(recorder, &lap);
@@ -220,6 +220,40 @@ static void the_rest_of_a_launch_adds_to_its_time_but_not_to_the_count(void **st
     finish();
     assert_int_equal(record->tallies[KERNEL].launches, 100);
     assert_near(record->tallies[KERNEL].seconds[ACTIVITY_COMPUTE], 1.1, 1e-3);
+}
+
+/* The lap marks nothing if it takes no time. */
+static void run(struct lap_work work, enum activity activity, double seconds)
+{
+    struct lap lap;
+    recorder_begin(recorder, &lap, work, NULL, true);
+    recorder_mark(recorder, &lap, seconds > 0 ? activity : ACTIVITY_NONE);
+    model.now += seconds;
+    recorder_end(recorder, &lap);
+}
+
+static void small_launches_do_not_take_the_time_of_a_large_one(void **state)
+{
+    (void)state;
+    enum { KERNEL = 21, STEPS = 1000, SMALL_LAUNCHES = 20 };
+    for (int step = 0; step < STEPS; step++) {
+        run((struct lap_work){KERNEL, 1e6}, ACTIVITY_COMPUTE, 400e-6);
+        for (int i = 0; i < SMALL_LAUNCHES; i++)
+            run((struct lap_work){KERNEL, 1e3}, ACTIVITY_COMPUTE, 5e-6);
+    }
+    finish();
+    assert_true(record->tallies[KERNEL].timed < STEPS * SMALL_LAUNCHES / 2);
+    assert_near(record->tallies[KERNEL].seconds[ACTIVITY_COMPUTE], 0.5, 1e-3);
+}
+
+static void laps_that_move_nothing_do_not_take_the_time_of_a_transfer(void **state)
+{
+    (void)state;
+    run((struct lap_work){FOR_NO_KERNEL, .bytes = 1 << 27}, ACTIVITY_TRANSFER, 0.03);
+    for (int i = 0; i < 500; i++)
+        run((struct lap_work){FOR_NO_KERNEL}, ACTIVITY_TRANSFER, 0);
+    finish();
+    assert_near(record->tallies[FOR_NO_KERNEL].seconds[ACTIVITY_TRANSFER], 0.03, 1e-3);
 }
 
 static void a_timeline_coalesces_only_when_it_is_full(void **state)
@@ -249,6 +283,8 @@ int main(void)
         cmocka_unit_test(launches_after_a_fault_are_counted_but_not_timed),
         cmocka_unit_test(a_launch_in_many_parts_keeps_its_whole_time),
         cmocka_unit_test(the_rest_of_a_launch_adds_to_its_time_but_not_to_the_count),
+        cmocka_unit_test(small_launches_do_not_take_the_time_of_a_large_one),
+        cmocka_unit_test(laps_that_move_nothing_do_not_take_the_time_of_a_transfer),
         cmocka_unit_test(a_timeline_coalesces_only_when_it_is_full),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

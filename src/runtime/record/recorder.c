@@ -4,16 +4,26 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/map.h"
 
-/* Timed are a kernel's first launches, one after so many seconds, and by chance one in so many. */
+/* Timed are the first laps of each kind, one after so many seconds, and by chance one in so many.
+ */
 enum { FIRST_LAUNCHES = 32, ONE_IN = 128 };
 static const double SECONDS_PER_TIMING = 0.5e-3;
 
 /* While the device is so many laps behind, estimated ones are only counted, to leave room. */
 enum { QUEUE_SIZE = 4096, BACKLOG = QUEUE_SIZE / 2 };
 
-/* What the timed launches of a kernel took. */
+/* What like laps have in common. It is a key, and so has no padding. */
+struct lap_kind {
+    uint32_t kernel;
+    uint8_t threads_log2, bytes_log2;
+    uint16_t is_rest;
+};
+
+/* What the timed laps of one kind took. */
 struct habit {
+    struct lap_kind kind;
     uint64_t begun, timed;
     double total, last[ACTIVITIES];
     uint64_t counted; /* laps that were only counted, and the stream and time of the first */
@@ -25,8 +35,8 @@ struct recorder {
     struct record *record;
     record_event_fn *record_event;
     void *context;
-    struct habit *habits;
-    VEC(uint32_t) counted; /* the kernels with laps that were only counted */
+    struct map habits;           /* by kind */
+    VEC(struct habit *) counted; /* those with laps that were only counted */
     struct lap *queue; /* the laps from `entered` to `ended`, of which some lead up to `scanned` */
     uint64_t entered, scanned, ended;
     VEC(CUevent) spare;
@@ -43,7 +53,6 @@ struct recorder *recorder_create(struct record *record, record_event_fn *record_
                                  void *context)
 {
     struct recorder recorder = {record, record_event, context,
-                                xcalloc(RECORD_KERNELS, sizeof *recorder.habits),
                                 .queue = xcalloc(QUEUE_SIZE, sizeof *recorder.queue)};
     return xmemdup(&recorder, sizeof recorder);
 }
@@ -59,42 +68,46 @@ static struct lap *queued(struct recorder *recorder, uint64_t index)
     return &recorder->queue[index % QUEUE_SIZE];
 }
 
+static uint8_t floor_log2(uint64_t size)
+{
+    return size ? 63 - __builtin_clzll(size) : UINT8_MAX;
+}
+
+static struct habit *habit_of(struct recorder *recorder, struct lap_work work)
+{
+    uint64_t threads = work.threads < (double)UINT64_MAX ? (uint64_t)work.threads : UINT64_MAX;
+    struct lap_kind kind = {record_kernel(work.kernel), floor_log2(threads), floor_log2(work.bytes),
+                            work.is_rest};
+    struct habit *habit = map_get(&recorder->habits, &kind, sizeof kind);
+    if (!habit) {
+        habit = xmemdup(&(struct habit){kind}, sizeof *habit);
+        map_put(&recorder->habits, &kind, sizeof kind, habit);
+    }
+    return habit;
+}
+
 /* Chance keeps the sample from falling in step with the program's loops. */
 static bool is_due(struct recorder *recorder, const struct lap *lap)
 {
-    struct habit *habit = &recorder->habits[lap->kernel];
+    struct habit *habit = lap->habit;
     recorder->dice = recorder->dice * 1664525 + 1013904223;
     recorder->untimed_since += habit->timed ? habit->total / (double)habit->timed : 0;
-    return habit->begun++ < FIRST_LAUNCHES || lap->kernel == FOR_NO_KERNEL ||
+    return habit->begun++ < FIRST_LAUNCHES || habit->kind.kernel == FOR_NO_KERNEL ||
            (recorder->dice >> 16) % ONE_IN == 0 ||
            larger(lap->queued - recorder->last_timing, recorder->untimed_since) >
                SECONDS_PER_TIMING;
 }
 
-static void start_timing(struct recorder *recorder, struct lap *lap)
+void recorder_begin(struct recorder *recorder, struct lap *lap, struct lap_work work,
+                    CUstream stream, bool may_time)
 {
-    recorder_collect(recorder);
-    lap->timed = recorder->ended - recorder->scanned + recorder->counted.count < QUEUE_SIZE;
-    lap->queued = clock_seconds();
-}
-
-void recorder_begin(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
-                    bool may_time)
-{
-    *lap = (struct lap){record_kernel(kernel), stream, clock_seconds(), 1};
+    *lap = (struct lap){habit_of(recorder, work), stream, clock_seconds(), 1};
     if (!may_time || !is_due(recorder, lap))
         return;
-    start_timing(recorder, lap);
-    recorder->last_timing = lap->queued;
+    recorder_collect(recorder);
+    lap->timed = recorder->ended - recorder->scanned + recorder->counted.count < QUEUE_SIZE;
+    recorder->last_timing = lap->queued = clock_seconds();
     recorder->untimed_since = 0;
-}
-
-void recorder_resume(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
-                     bool may_time)
-{
-    *lap = (struct lap){record_kernel(kernel), stream};
-    if (may_time)
-        start_timing(recorder, lap);
 }
 
 void recorder_untime(struct recorder *recorder, struct lap *lap)
@@ -122,12 +135,20 @@ void recorder_mark(struct recorder *recorder, struct lap *lap, enum activity act
         recorder_untime(recorder, lap);
 }
 
-static double expected(struct recorder *recorder, const struct lap *lap)
+static double expected(const struct lap *lap)
 {
     double seconds = 0;
     for (int activity = 0; activity < ACTIVITIES; activity++)
-        seconds += recorder->habits[lap->kernel].last[activity];
+        seconds += lap->habit->last[activity];
     return seconds * (double)lap->count;
+}
+
+static void count_launches(struct recorder *recorder, const struct lap *lap, bool are_timed)
+{
+    struct tally *tally = &recorder->record->tallies[lap->habit->kind.kernel];
+    uint64_t launches = lap->habit->kind.is_rest ? 0 : lap->count;
+    tally->launches += launches;
+    tally->timed += are_timed ? launches : 0;
 }
 
 static void enter_estimate(struct recorder *recorder, const struct lap *lap, double scale)
@@ -136,14 +157,14 @@ static void enter_estimate(struct recorder *recorder, const struct lap *lap, dou
                                           ACTIVITY_HOME};
     double start = larger(recorder->idle_from, lap->queued);
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        double busy = scale * (double)lap->count * recorder->habits[lap->kernel].last[order[i]];
+        double busy = scale * (double)lap->count * lap->habit->last[order[i]];
         if (busy > 0)
-            record_add(recorder->record,
-                       (struct span){order[i], lap->kernel, start, start + busy, busy, lap->count});
+            record_add(recorder->record, (struct span){order[i], lap->habit->kind.kernel, start,
+                                                       start + busy, busy, lap->count});
         start += busy;
     }
     recorder->idle_from = start;
-    recorder->record->tallies[lap->kernel].launches += lap->count;
+    count_launches(recorder, lap, false);
 }
 
 /*
@@ -155,7 +176,7 @@ static void enter_estimates(struct recorder *recorder, const struct lap *next, d
     double total = 0,
            start = larger(recorder->idle_from, queued(recorder, recorder->entered)->queued);
     for (uint64_t i = recorder->entered; i < recorder->scanned; i++) {
-        total += expected(recorder, queued(recorder, i));
+        total += expected(queued(recorder, i));
         next = next && next->stream == queued(recorder, i)->stream ? next : NULL;
     }
     bool shrink = next && deadline > start && total > deadline - start;
@@ -181,31 +202,29 @@ static bool read_times(struct recorder *recorder, const struct lap *lap, double 
     return true;
 }
 
-static void learn_habit(struct recorder *recorder, const struct lap *lap, const double *times)
+static void learn_habit(const struct lap *lap, const double *times)
 {
-    struct habit *habit = &recorder->habits[lap->kernel];
+    struct habit *habit = lap->habit;
     int last = lap->marks - 1;
     memset(habit->last, 0, sizeof habit->last);
     for (int i = 0; i < last; i++)
         if (lap->activities[i] != ACTIVITY_NONE)
             habit->last[lap->activities[i]] += times[i + 1] - times[i];
-    habit->total += expected(recorder, lap);
+    habit->total += expected(lap);
     habit->timed++;
 }
 
 static void enter_timed(struct recorder *recorder, struct lap *lap, const double *times)
 {
     int last = lap->marks - 1;
-    if (lap->count)
-        learn_habit(recorder, lap, times);
+    learn_habit(lap, times);
     enter_estimates(recorder, lap, times[0]);
     for (int i = 0; i < last; i++)
         if (lap->activities[i] != ACTIVITY_NONE)
             record_add(recorder->record,
-                       (struct span){lap->activities[i], lap->kernel, times[i], times[i + 1],
-                                     times[i + 1] - times[i], 1, 1});
-    recorder->record->tallies[lap->kernel].launches += lap->count;
-    recorder->record->tallies[lap->kernel].timed += lap->count;
+                       (struct span){lap->activities[i], lap->habit->kind.kernel, times[i],
+                                     times[i + 1], times[i + 1] - times[i], 1, 1});
+    count_launches(recorder, lap, true);
     recorder->entered++;
 
     recorder->idle_from = recorder->anchor_time = times[last];
@@ -249,10 +268,10 @@ static void enqueue(struct recorder *recorder, const struct lap *lap)
 
 static void enqueue_counted(struct recorder *recorder)
 {
-    VEC_EACH (kernel, recorder->counted) {
-        struct habit *habit = &recorder->habits[*kernel];
+    VEC_EACH (each, recorder->counted) {
+        struct habit *habit = *each;
         enqueue(recorder,
-                &(struct lap){*kernel, habit->stream, habit->counted_since, habit->counted});
+                &(struct lap){habit, habit->stream, habit->counted_since, habit->counted});
         habit->counted = 0;
     }
     recorder->counted.count = 0;
@@ -262,16 +281,14 @@ void recorder_end(struct recorder *recorder, struct lap *lap)
 {
     recorder_mark(recorder, lap, ACTIVITY_NONE);
     lap->timed &= lap->marks != 0;
-    if (!lap->timed && !lap->count)
-        return;
-    struct habit *habit = &recorder->habits[lap->kernel];
+    struct habit *habit = lap->habit;
     if (lap->timed || recorder->ended - recorder->scanned < BACKLOG) {
         enqueue_counted(recorder);
         enqueue(recorder, lap);
     } else if (habit->counted++ == 0) {
         habit->counted_since = lap->queued;
         habit->stream = lap->stream;
-        VEC_PUSH(recorder->counted, lap->kernel);
+        VEC_PUSH(recorder->counted, habit);
     }
 }
 

@@ -1,6 +1,6 @@
 /*
  * Fills a record with the work of a device. Events time every long launch and a sample of the short
- * ones; the others take their kernel's last timing. Nothing here waits for the device.
+ * ones; the others take the last timing of like work. Nothing here waits for the device.
  */
 #pragma once
 
@@ -9,12 +9,20 @@
 
 enum { LAP_MARKS = 12 };
 
+/* Laps of one kernel are alike if both of these sizes round down to the same powers of two. */
+struct lap_work {
+    uint32_t kernel;
+    double threads; /* that it launches */
+    uint64_t bytes; /* that it sends and receives */
+    bool is_rest;   /* of a launch whose lap has ended, so it does not count as another */
+};
+
 /* One launch: a sequence of activities in one stream. */
 struct lap {
-    uint32_t kernel;
+    struct habit *habit;
     CUstream stream;
     double queued;  /* by the host's clock */
-    uint64_t count; /* of launches: an estimated lap may have several, a resumed one none */
+    uint64_t count; /* an estimated lap may stand for several */
     bool timed;
     uint8_t marks, activities[LAP_MARKS]; /* each starts at its event */
     CUevent events[LAP_MARKS];
@@ -32,12 +40,8 @@ struct recorder *recorder_create(struct record *record, record_event_fn *record_
                                  void *context);
 
 /* Unless `may_time`, it is estimated, and neither this call nor the next two use the driver. */
-void recorder_begin(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
-                    bool may_time);
-
-/* The same for the rest of a launch whose lap has ended. If it cannot be timed, it is left out. */
-void recorder_resume(struct recorder *recorder, struct lap *lap, uint32_t kernel, CUstream stream,
-                     bool may_time);
+void recorder_begin(struct recorder *recorder, struct lap *lap, struct lap_work work,
+                    CUstream stream, bool may_time);
 
 /* What goes into the stream from now on is of this activity, which may be ACTIVITY_NONE. */
 void recorder_mark(struct recorder *recorder, struct lap *lap, enum activity activity);

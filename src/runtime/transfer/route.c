@@ -253,3 +253,15 @@ bool route_has_work(const struct route *route)
     return route_is_shared(route) || route->zeroed.count || route->loaded.count ||
            route->stored.count;
 }
+
+uint64_t route_bytes(const struct route *route)
+{
+    const fragment_list *lists[] = {&route->packed, &route->pulled, &route->lent,
+                                    &route->zeroed, &route->loaded, &route->stored};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        VEC_EACH (fragment, *lists[i])
+            bytes += region_bytes(fragment->region);
+    }
+    return bytes;
+}

@@ -92,6 +92,9 @@ void route_clear(struct route *route);
 bool route_is_shared(const struct route *route);
 bool route_has_work(const struct route *route);
 
+/* All that this rank sends, receives, or moves within itself. */
+uint64_t route_bytes(const struct route *route);
+
 size_t route_nccl_packet_size(unsigned ranks);
 
 /* The room that a fragment takes in its packet. */
