@@ -151,7 +151,7 @@ enum request_type {
     /* The heap. */
     REQUEST_ALLOCATE, /* block; with is_managed the reply also has a descriptor of its view */
     REQUEST_DISCARD,  /* block.start: its bytes are dead; it enters or leaves the program's pool */
-    REQUEST_FREE,     /* block.start */
+    REQUEST_FREE,     /* payload: the starts of blocks, as uint64_t */
     REQUEST_EXPORT,   /* block.start: another device or process may use it, so it stays home */
     REQUEST_ROOM,     /* block.may_spill; the reply has a struct room */
     REQUEST_RESET,    /* free everything */

@@ -120,15 +120,27 @@ static void destroy(struct client *client, struct block *block)
     free(block);
 }
 
+void memory_release_all(struct client *client, struct block *const *blocks, size_t count)
+{
+    VEC(uint64_t) starts = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = blocks[i]->start;
+        textures_drop_within(client, region_span(start, blocks[i]->size));
+        if (blocks[i]->managed && !blocks[i]->view)
+            cuda.cuMemFreeHost((void *)(uintptr_t)start);
+        destroy(client, blocks[i]);
+        if (memory_in_heap(client, start))
+            VEC_PUSH(starts, start);
+    }
+    if (starts.count)
+        link_ask(client, (struct request){REQUEST_FREE}, starts.at,
+                 starts.count * sizeof *starts.at);
+    VEC_FREE(starts);
+}
+
 void memory_release(struct client *client, struct block *block)
 {
-    uint64_t address = block->start;
-    textures_drop_within(client, region_span(address, block->size));
-    if (block->managed && !block->view)
-        cuda.cuMemFreeHost((void *)(uintptr_t)address);
-    destroy(client, block);
-    if (memory_in_heap(client, address))
-        link_ask(client, (struct request){REQUEST_FREE, .block = {address}}, NULL, 0);
+    memory_release_all(client, &block, 1);
 }
 
 void memory_forget(struct client *client)

@@ -90,6 +90,9 @@ static inline bool block_is_plain(const struct block *block)
  * streams. */
 void memory_release(struct client *client, struct block *block);
 
+/* The same for up to POOL_BLOCKS_MAX, in one round trip. */
+void memory_release_all(struct client *client, struct block *const *blocks, size_t count);
+
 void memory_forget(struct client *client);
 
 handler_fn on_allocate, on_allocate_pitch, on_allocate_elsewhere, on_address_range,

@@ -2,6 +2,11 @@
 
 #include "runtime/client/client.h"
 
+/* A pool that has too many blocks gives up so many at once, since that takes a round trip. */
+enum { BLOCKS_DROPPED = POOL_BLOCKS_MAX / 8 };
+
+_Static_assert(POOL_BLOCKS_MAX * sizeof(uint64_t) <= PAYLOAD_MAX, "one request frees all");
+
 static struct block *remove_at(struct pool *pool, size_t index)
 {
     struct block *block = pool->blocks.at[index];
@@ -9,6 +14,14 @@ static struct block *remove_at(struct pool *pool, size_t index)
             (--pool->blocks.count - index) * sizeof(struct block *));
     pool->bytes -= block->size;
     return block;
+}
+
+static void release_oldest(struct client *client, size_t count)
+{
+    struct block *blocks[POOL_BLOCKS_MAX];
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = remove_at(&client->pool, 0);
+    memory_release_all(client, blocks, count);
 }
 
 void pool_discard(struct client *client, struct block *block)
@@ -30,7 +43,7 @@ void pool_put(struct client *client, struct block *block)
         return;
     }
     while (pool->blocks.count == POOL_BLOCKS_MAX || pool->bytes + block->size > limit)
-        memory_release(client, remove_at(pool, 0));
+        release_oldest(client, pool->blocks.count == POOL_BLOCKS_MAX ? BLOCKS_DROPPED : 1);
     pool_discard(client, block);
     VEC_PUSH(pool->blocks, block);
     pool->bytes += block->size;
@@ -58,7 +71,7 @@ bool pool_empty(struct client *client)
 {
     bool had_blocks = pool_has_blocks(client);
     while (pool_has_blocks(client))
-        memory_release(client, remove_at(&client->pool, client->pool.blocks.count - 1));
+        release_oldest(client, client->pool.blocks.count);
     return had_blocks;
 }
 

@@ -20,7 +20,7 @@ static struct {
     pthread_t thread;
     int socket;
     atomic_bool stops;
-    uint64_t made, discards[BLOCKS_MOST];
+    uint64_t made, frees, discards[BLOCKS_MOST];
     bool is_freed[BLOCKS_MOST];
 } server;
 
@@ -29,14 +29,16 @@ static uint64_t number_of(uint64_t start)
     return (start - HEAP) / SPACING;
 }
 
-static void serve(const struct request *request)
+static void serve(const struct request *request, const uint64_t *starts, size_t count)
 {
     struct reply reply = {REPLY_DONE};
     if (request->type == REQUEST_ALLOCATE) {
         reply.start = HEAP + SPACING * server.made++;
         reply.end = reply.start + request->block.size;
     } else if (request->type == REQUEST_FREE) {
-        server.is_freed[number_of(request->block.start)] = true;
+        server.frees++;
+        for (size_t i = 0; i < count; i++)
+            server.is_freed[number_of(starts[i])] = true;
     } else if (request->type == REQUEST_DISCARD) {
         server.discards[number_of(request->block.start)]++;
     }
@@ -49,13 +51,13 @@ static void *serve_all(void *unused)
     struct ring *ring = &client.control->ring;
     while (!server.stops) {
         struct request request;
-        char payload[1];
-        uint64_t position;
-        if (ring_peek(ring, &request, sizeof request, payload, 0, &position) < 0) {
+        uint64_t starts[POOL_BLOCKS_MAX], position;
+        ssize_t size = ring_peek(ring, &request, sizeof request, starts, sizeof starts, &position);
+        if (size < 0) {
             usleep(10);
             continue;
         }
-        serve(&request);
+        serve(&request, starts, (size_t)size / sizeof *starts);
         ring_release(ring, position);
     }
     return unused;
@@ -142,6 +144,23 @@ static void the_pool_gives_the_latest_block_of_a_size_and_drops_the_oldest(void 
         }
     }
     assert_true(reuses > 100 && oldest > 100);
+}
+
+static void many_small_blocks_are_freed_in_few_round_trips(void **state)
+{
+    (void)state;
+    enum { BLOCKS = 4 * POOL_BLOCKS_MAX };
+    struct block *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = memory_allocate(&client, 100);
+    for (int i = 0; i < BLOCKS; i++)
+        give_back(blocks[i]);
+    for (int i = 0; i < BLOCKS; i++)
+        assert_int_equal(server.is_freed[i], i < BLOCKS - POOL_BLOCKS_MAX);
+    assert_true(pool_empty(&client));
+    for (int i = 0; i < BLOCKS; i++)
+        assert_true(server.is_freed[i]);
+    assert_in_range(server.frees, 1, BLOCKS / 16);
 }
 
 static void a_block_is_blank_only_if_the_daemon_has_heard_so(void **state)
@@ -260,6 +279,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(
             the_pool_gives_the_latest_block_of_a_size_and_drops_the_oldest, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(many_small_blocks_are_freed_in_few_round_trips, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_block_is_blank_only_if_the_daemon_has_heard_so, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(

@@ -1,4 +1,5 @@
 /* The requests about allocations, copies, and the data of work at home. */
+#include <string.h>
 #include <unistd.h>
 
 #include "runtime/coherence/managed.h"
@@ -131,16 +132,15 @@ int serve_allocate(struct session *session)
     return 0;
 }
 
-static struct allocation *allocation_of(const struct session *session)
+static struct allocation *allocation_at(const struct session *session, uint64_t start)
 {
-    struct allocation *allocation =
-        directory_from(directory_of(session), session->request.block.start);
-    return allocation && allocation->start == session->request.block.start ? allocation : NULL;
+    struct allocation *allocation = directory_from(directory_of(session), start);
+    return allocation && allocation->start == start ? allocation : NULL;
 }
 
 int serve_discard(struct session *session)
 {
-    struct allocation *allocation = allocation_of(session);
+    struct allocation *allocation = allocation_at(session, session->request.block.start);
     if (!allocation)
         return -1;
     see_allocation(session, allocation);
@@ -150,19 +150,25 @@ int serve_discard(struct session *session)
 
 int serve_free(struct session *session)
 {
-    struct allocation *allocation = allocation_of(session);
-    if (!allocation)
+    uint64_t start;
+    if (session->payload_size % sizeof start)
         return -1;
-    see_allocation(session, allocation);
-    /* Its addresses may be given out again, and be used at home at once. */
-    ranks_wait(session->leader->ranks);
-    coherence_free(session->coherence, allocation);
+    for (size_t at = 0; at < session->payload_size; at += sizeof start) {
+        memcpy(&start, session->payload + at, sizeof start);
+        struct allocation *allocation = allocation_at(session, start);
+        if (!allocation)
+            return -1;
+        see_allocation(session, allocation);
+        /* Its addresses may be given out again, and be used at home at once. */
+        ranks_wait(session->leader->ranks);
+        coherence_free(session->coherence, allocation);
+    }
     return done(session);
 }
 
 int serve_export(struct session *session)
 {
-    struct allocation *allocation = allocation_of(session);
+    struct allocation *allocation = allocation_at(session, session->request.block.start);
     struct error lack;
     if (!allocation)
         return -1;
