@@ -204,6 +204,11 @@ static struct message make_message(struct player *player)
         request->ranges.target = region(player);
         request->ranges.overwrites = flags & 2;
         break;
+    case REQUEST_FREE:
+        message.arguments.to = array(player);
+        message.arguments.from = array(player);
+        message.size = (flags & 2 ? 2 : 1) * sizeof(uint64_t);
+        break;
     default:
         request->block.start = array(player);
         request->block.size = number(player, (uint64_t)ARRAY_BYTES * byte(player) / 4);
