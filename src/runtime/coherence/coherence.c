@@ -1,6 +1,7 @@
 #include "runtime/coherence/backing.h"
 #include "runtime/coherence/findings.h"
 #include "runtime/coherence/host.h"
+#include "runtime/plan/handover.h"
 #include "runtime/plan/owners.h"
 
 /* A layout with more bands than this, and so many more for each rank, gets tidied. */
@@ -229,8 +230,11 @@ static void collect(struct coherence *coherence, struct demand *demand)
 
 struct plan *coherence_draft(const struct coherence *coherence, const struct demand *demand)
 {
-    return plan_make_across(demand, coherence->spans_nodes ? coherence->machine->nodes : NULL,
-                            NULL);
+    const uint32_t *nodes = coherence->spans_nodes ? coherence->machine->nodes : NULL;
+    struct plan *plan = plan_make_across(demand, nodes, NULL);
+    if (plan && nodes && coherence->machine->hands_over && refuge(coherence) == HOME)
+        plan_hand_over(plan, nodes);
+    return plan;
 }
 
 struct plan *coherence_plan(struct coherence *coherence, const struct demand *demand)

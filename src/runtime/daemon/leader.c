@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "runtime/daemon/path_choice.h"
 #include "runtime/daemon/survey.h"
+#include "runtime/plan/handover.h"
 
 /* PCIe 4 within a node, and InfiniBand of 100 Gb/s, as much as programs get of them. */
 static const struct cluster USUAL_CLUSTER = {64, 4, 20e9, 10e9};
@@ -42,13 +43,18 @@ static struct cluster assume_cluster(const struct leader *leader)
     }
     if (near < count && !machine->takes_turns) {
         cluster.per_node = near;
-        cluster.network = machine->far.rate;
+        cluster.network = machine->far.rate * link_streams(machine->far);
     }
     return (struct cluster){settings->predict_gpus ? settings->predict_gpus : cluster.gpus,
                             settings->predict_node ? settings->predict_node : cluster.per_node,
                             settings->predict_link > 0 ? settings->predict_link : cluster.link,
                             settings->predict_network > 0 ? settings->predict_network
                                                           : cluster.network};
+}
+
+static void choose_handover(struct leader *leader)
+{
+    leader->machine.hands_over = handover_pays(&leader->machine) || leader->is_eager;
 }
 
 static void prepare_links(struct leader *leader)
@@ -65,6 +71,7 @@ static void prepare_links(struct leader *leader)
     leader->uses_nccl = leader->ranks->nccl_links != 0;
     if (needs_speeds && leader->uses_nccl)
         survey_links(machine, leader->ranks);
+    choose_handover(leader);
 }
 
 void leader_note_reset(struct leader *leader)
@@ -75,6 +82,7 @@ void leader_note_reset(struct leader *leader)
     leader->uses_nccl = false;
     leader->machine.near = leader->near_without_nccl;
     leader->machine.far = leader->far_without_nccl;
+    choose_handover(leader);
 }
 
 void leader_start(struct leader *leader)
@@ -95,10 +103,9 @@ void leader_start(struct leader *leader)
     }
     const struct machine *machine = &leader->machine;
     log_debug("a GPU does %.3g instructions and %.3g bytes a second; a near link %.3g bytes after "
-              "%.3g s, and a "
-              "far one %.3g after %.3g s",
+              "%.3g s, and a far one %.3g after %.3g s, for %.2g ranks at once",
               machine->instructions, machine->memory, machine->near.rate, machine->near.latency,
-              machine->far.rate, machine->far.latency);
+              machine->far.rate, machine->far.latency, link_streams(machine->far));
     analyser_start(&leader->analyser, ranks->checks_in_kernels);
     if (leader_analyses(leader))
         analyser_hash(&leader->analyser);

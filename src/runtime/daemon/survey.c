@@ -9,6 +9,9 @@ enum { THREADS_TO_FILL_PROCESSOR = 512 };
 
 enum { SMALL_BYTES = 64, LARGE_BYTES = 16 << 20, ROUNDS = 3, REPEATS_MAX = 64 };
 
+/* So many ranks of the first node at most try the network at once. */
+enum { STREAMS_TRIED = 4 };
+
 /* The CPU device has no cache of compiled kernels. */
 static const double FIRST_ON_GPU = 5e-3, FIRST_ON_CPU = 50e-3;
 
@@ -58,15 +61,22 @@ static double time_tasks(struct ranks *ranks, const struct transfer *transfers, 
     return least;
 }
 
-/* Backs or releases the first chunk of two ranks. */
+/* Backs or releases chunks, which are in the order of their ranks. */
+static CUresult command_chunks(struct ranks *ranks, enum command_type type,
+                               const struct rank_chunk *chunks, size_t count)
+{
+    struct command command = {type};
+    command.parts[PART_CHUNKS].data = chunks;
+    command.parts[PART_CHUNKS].size = count * sizeof *chunks;
+    return ranks_command(ranks, &command).result;
+}
+
+/* The same for the first chunk of two ranks. */
 static CUresult command_ends(struct ranks *ranks, enum command_type type, unsigned from,
                              unsigned to)
 {
     const struct rank_chunk chunks[] = {{from < to ? from : to, 0}, {from < to ? to : from, 0}};
-    struct command command = {type};
-    command.parts[PART_CHUNKS].data = chunks;
-    command.parts[PART_CHUNKS].size = sizeof chunks;
-    return ranks_command(ranks, &command).result;
+    return command_chunks(ranks, type, chunks, COUNT_OF(chunks));
 }
 
 static struct region bulk_of(const struct ranks *ranks)
@@ -141,6 +151,28 @@ void survey_try_link(struct ranks *ranks, struct link_trial *trial)
     munmap(staged, trial->bytes);
 }
 
+/* The first node's ranks each send to one of the last ranks, all at once. */
+static void survey_streams(struct machine *machine, struct ranks *ranks)
+{
+    unsigned near = machine_near_ranks(machine, ranks->count), far = ranks->count - near;
+    unsigned pairs = (unsigned)fmin(fmin(near, far), STREAMS_TRIED);
+    if (pairs < 2)
+        return;
+    struct rank_chunk chunks[2 * STREAMS_TRIED];
+    struct transfer transfers[STREAMS_TRIED];
+    struct region bulk = bulk_of(ranks);
+    for (unsigned i = 0; i < pairs; i++) {
+        transfers[i] = (struct transfer){bulk, i, ranks->count - pairs + i};
+        chunks[i] = (struct rank_chunk){transfers[i].from};
+        chunks[pairs + i] = (struct rank_chunk){transfers[i].to};
+    }
+    if (command_chunks(ranks, COMMAND_BACK, chunks, (size_t)2 * pairs) == CUDA_SUCCESS) {
+        double rate = pairs * (double)bulk.length / time_tasks(ranks, transfers, pairs);
+        machine->far.streams = fmin(rate / machine->far.rate, pairs);
+    }
+    command_chunks(ranks, COMMAND_RELEASE, chunks, (size_t)2 * pairs);
+}
+
 void survey_links(struct machine *machine, struct ranks *ranks)
 {
     /* The last on the node is the likeliest to be behind another switch; one without a map is
@@ -153,4 +185,5 @@ void survey_links(struct machine *machine, struct ranks *ranks)
         survey_link(ranks, HOME, near, &machine->near);
     if (machine->nodes[ranks->count - 1])
         survey_link(ranks, HOME, ranks->count - 1, &machine->far);
+    survey_streams(machine, ranks);
 }

@@ -167,7 +167,7 @@ double cost_of_transfers(const struct machine *machine, const transfer_list *tra
 {
     if (!transfers->count)
         return 0;
-    struct load near = {0}, far = {0};
+    struct load near = {0}, far = {0}, by_node = {0};
     double with_host = 0;
     VEC_EACH (transfer, *transfers) {
         if (transfer->from == ZEROS)
@@ -175,11 +175,14 @@ double cost_of_transfers(const struct machine *machine, const transfer_list *tra
         unsigned from = rank_of(transfer->from), to = rank_of(transfer->to);
         double bytes = (double)region_bytes(transfer->region);
         with_host += transfer->from == HOST || transfer->to == HOST ? bytes : 0;
-        if (machine->nodes[from] != machine->nodes[to])
-            add_load(&far, machine->nodes[from], machine->nodes[to], bytes);
-        else if (from != to)
+        if (machine->nodes[from] != machine->nodes[to]) {
+            add_load(&far, from, to, bytes);
+            add_load(&by_node, machine->nodes[from], machine->nodes[to], bytes);
+        } else if (from != to) {
             add_load(&near, from, to, bytes);
+        }
     }
-    return fmax(time_over(machine->far, far.busiest), time_over(machine->near, near.busiest)) +
+    double far_bytes = fmax(far.busiest, by_node.busiest / link_streams(machine->far));
+    return fmax(time_over(machine->far, far_bytes), time_over(machine->near, near.busiest)) +
            time_over(HOST_LINK, with_host);
 }

@@ -8,20 +8,27 @@
 
 struct link_speed {
     double latency; /* of one exchange */
-    double rate;    /* bytes per second */
+    double rate;    /* bytes per second, for one rank */
+    double streams; /* so many ranks of a node reach that rate at once; or 0, which counts as 1 */
 };
+
+static inline double link_streams(struct link_speed link)
+{
+    return link.streams > 1 ? link.streams : 1;
+}
 
 struct machine {
     double instructions;    /* per second, at home */
     double memory;          /* bytes per second, likewise */
     double threads;         /* with fewer, a rank is not full and gets no faster */
     struct link_speed near; /* what a rank can send or receive within its node */
-    struct link_speed far;  /* and a node, to or from others */
+    struct link_speed far;  /* and to or from other nodes */
     const uint32_t *nodes;  /* by rank: the first rank of its node */
     bool takes_turns;       /* some ranks share a GPU, and do not run at once */
     double first;           /* to load a kernel on the ranks, and to map its memory */
     double switching;       /* for work at home between two operations on the ranks */
     unsigned sharers; /* so many ranks have the first GPU, and share its memory's rate; or 0 */
+    bool hands_over;  /* see handover.h */
 };
 
 /* How many of so many ranks are on the first node. */

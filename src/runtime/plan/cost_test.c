@@ -32,6 +32,21 @@ static void links_work_side_by_side_and_the_busiest_decides(void **state)
     assert_seconds(COST_OF({bytes, 1, HOST}), 1 + 10 + with_host);
 }
 
+static void a_node_may_carry_more_than_one_of_its_ranks(void **state)
+{
+    (void)state;
+    const struct region bytes = region_span(0, 100);
+    struct machine wider = machine;
+    struct transfer two[] = {{bytes, 0, 2}, {bytes, 1, 3}};
+    const transfer_list both = {two, COUNT_OF(two)};
+    wider.far.streams = 1.25;
+    assert_seconds(cost_of_transfers(&wider, &both), 5 + 80);
+    wider.far.streams = 4;
+    assert_seconds(cost_of_transfers(&wider, &both), 5 + 50);
+    two[1].from = 0;
+    assert_seconds(cost_of_transfers(&wider, &both), 5 + 100);
+}
+
 static void bytes_take_the_slowest_link_among_the_ranks(void **state)
 {
     (void)state;
@@ -131,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(links_work_side_by_side_and_the_busiest_decides),
+        cmocka_unit_test(a_node_may_carry_more_than_one_of_its_ranks),
         cmocka_unit_test(bytes_take_the_slowest_link_among_the_ranks),
         cmocka_unit_test(a_merge_saves_moves_compares_and_writes),
         cmocka_unit_test(a_merge_is_slower_for_narrow_units_and_on_a_shared_gpu),

@@ -109,12 +109,12 @@ static void give_up(struct policy *policy, double now)
 /*
  * The user has asked for all ranks. So a first try need not wait for the gain that it promises, if
  * what the first node has saved pays for spreading the data: the job is then still no slower than
- * on one GPU.
+ * on one GPU. A measured forecast was made while home had all data, but now several ranks send it.
  */
 static bool savings_pay_for_widening(const struct policy *policy)
 {
-    return policy->forecast.is_measured && !policy->losses[WIDE] &&
-           policy->trial.total >= policy->forecast.at[WIDE].spread;
+    double spread = policy->forecast.at[WIDE].spread / link_streams(policy->placer->machine->far);
+    return policy->forecast.is_measured && !policy->losses[WIDE] && policy->trial.total >= spread;
 }
 
 static void try_widening(struct policy *policy, double now)

@@ -40,6 +40,14 @@ static void savings_pay_for_the_move(void **state)
     assert_true(widens(SPREAD, 2, 0));
 }
 
+static void less_will_do_where_several_ranks_send_at_once(void **state)
+{
+    (void)state;
+    machine.far.streams = 2;
+    assert_false(widens(SPREAD / 2 - 1, 2, 0));
+    assert_true(widens(SPREAD / 2, 2, 0));
+}
+
 static void but_not_for_a_small_gain_or_a_second_try(void **state)
 {
     (void)state;
@@ -91,6 +99,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(savings_pay_for_the_move),
+        TEST(less_will_do_where_several_ranks_send_at_once),
         TEST(but_not_for_a_small_gain_or_a_second_try),
         TEST(new_shares_are_for_the_whole_step),
     };

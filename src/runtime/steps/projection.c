@@ -74,7 +74,8 @@ struct projection *projection_create(struct cluster cluster, const struct histor
         projection->nodes[rank] = rank - rank % cluster.per_node;
     projection->machine.nodes = projection->nodes;
     projection->machine.near.rate = cluster.link;
-    projection->machine.far.rate = cluster.network;
+    projection->machine.far = (struct link_speed){projection->machine.far.latency, cluster.network};
+    projection->machine.hands_over = false;
     /* Ranks that only take turns on a GPU stand for as many GPUs. */
     if (projection->machine.takes_turns)
         projection->machine.sharers = 1;
