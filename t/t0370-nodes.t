@@ -39,10 +39,11 @@ test_expect_success 'launches run beside halos and uploads that cross the networ
 	grep "rank [01] began [0-9]* operations while an upload was leaving" err
 '
 test_expect_success 'so do those of a step whose face goes through the host' 'widens faces 96 200'
-# Rank 1 has half of each array, all of which is for the other node. Rank 0 has nothing for it.
-test_expect_success 'the ranks of the first node share the sending of a large move' '
-	widens jacobi 6144 30 && jq -c .traffic.pairs report.json &&
-	jq -e "[.traffic.pairs[] | select(.[0] == 0 and .[1] >= 2) | .[2]] | add >= 32 * 1048576" report.json
+# Rank 2 needs 64 MiB of rank 1, and nothing of rank 0.
+test_expect_success 'the ranks of the first node send equal parts of a large move' '
+	srun --rhac=4 --rhac-split=always --rhac-report=report.json shift 16777216 >out &&
+	grep "^ok shift" out &&
+	jq -e "[.traffic.pairs[] | select(.[0] < 2 and .[1] == 2) | .[2] / 1048576] == [32, 32]" report.json
 '
 test_expect_success 'launches that the program has queued share messages' '
 	srun --rhac=4 --rhac-split=always --rhac-debug jacobi 200 2000 >out 2>err &&
