@@ -114,6 +114,21 @@ test_expect_success 'the parts of the time add up to 100%, though kernels and pr
 	done
 '
 
+test_expect_success 'whole launches that are the share of the outer ranks cost no time' '
+	jq ".by_rank[].seconds = {compute: 1.2, transfer: 0.1} |
+		.by_rank[0, 7] += {seconds: {compute: 0.2, transfer: 0.1, home: 1}, whole_seconds: 1} |
+		.kernels[0] += {one_rank_launches: 3, home: {seconds: 2, timed: 3}}" eight.json >outer.json &&
+	rhac report outer.json >out && ! grep "ran on one GPU" out && has out <<-EOF &&
+		split kernels 1.20 s (60%)
+		host and other 700 ms (35%)
+		Balance rank 1 computed longest, 1.00 times the mean
+	EOF
+	jq ".by_rank[0].seconds.home = 1.5 | .kernels[0].home.seconds = 2.5" outer.json >more.json &&
+	rhac report more.json | grep "kernels at home  *500 ms (25%)" &&
+	rhac report more.json | grep "short ran on one GPU for 500 ms" &&
+	damaged "by_rank.*whole_seconds" ".by_rank[0].whole_seconds = 1"
+'
+
 test_expect_success 'of many kernels with long names, ten are listed, and no line is over 120' '
 	jq -f "$RHAC_TEST_SRCDIR/t/t0900/crowd.jq" eight.json >crowd.json && rhac report crowd.json >out &&
 	grep -E "^ 3  solve lambda#0 +30.0 ms +10 +0% +1.00 GiB  has a memory fence" out &&

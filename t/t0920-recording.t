@@ -46,6 +46,11 @@ test_expect_success 'a kernel at home has its time, and the bytes that came home
 		(.kernels[1].bytes | .brought_home == \$out and .between_ranks == 0)"
 '
 
+test_expect_success 'time on a rank is told from time in the context of the program' '
+	reports ".by_rank[0] | .whole_seconds > 0 and .whole_seconds == .seconds.home" &&
+	quietly -n 2 jacobi 64 1 && reports ".by_rank[0] | .whole_seconds == 0 and .seconds.home > 0"
+'
+
 test_expect_success 'programs in a row keep their kernels apart, and add to the same ones' '
 	on 2 sh -c "jacobi 200 3 && stages whole && jacobi 200 2" && adds_up &&
 	reports "[.kernels[] | [.launches, .split.timed, .home.timed]] ==

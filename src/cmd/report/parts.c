@@ -22,18 +22,30 @@ static void round_to_percent(struct parts *parts, double whole)
     }
 }
 
+/*
+ * A launch whose data all lie on one rank runs there whole, and may be most of that rank's share of
+ * a step. It costs the job no time as long as the busiest rank has more to compute.
+ */
+static double beside(const struct stored_rank *rank, const struct stored_rank *busiest)
+{
+    return fmin(rank->whole, busiest->seconds[ACTIVITY_COMPUTE] - rank->seconds[ACTIVITY_COMPUTE]);
+}
+
 struct parts parts_of(const struct stored *report)
 {
     const struct stored_rank *first = report->ranks.at;
     struct parts parts = {.busiest = first};
     VEC_EACH (rank, report->ranks) {
-        parts.computing += rank->seconds[ACTIVITY_COMPUTE];
         if (rank->seconds[ACTIVITY_COMPUTE] > parts.busiest->seconds[ACTIVITY_COMPUTE])
             parts.busiest = rank;
     }
+    VEC_EACH (rank, report->ranks) {
+        parts.beside += beside(rank, parts.busiest);
+        parts.computing += rank->seconds[ACTIVITY_COMPUTE] + beside(rank, parts.busiest);
+    }
     double *seconds = parts.seconds, whole = report->seconds;
     seconds[TIME_SPLIT] = parts.busiest->seconds[ACTIVITY_COMPUTE];
-    seconds[TIME_HOME] = first->seconds[ACTIVITY_HOME];
+    seconds[TIME_HOME] = first->seconds[ACTIVITY_HOME] - beside(first, parts.busiest);
     seconds[TIME_WAITING] = rank_waiting(parts.busiest);
 
     /* Kernels in several streams overlap, and the times of short ones are estimates. */
@@ -41,11 +53,10 @@ struct parts parts_of(const struct stored *report)
     for (int part = 0; part <= TIME_WAITING && busy > whole; part++)
         seconds[part] *= whole / busy;
 
-    /* Whole launches on other ranks, and preparing, may go on beside those. They get what is left.
-     */
+    /* Other ranks' further launches, and preparing, may overlap those. They get what is left. */
     double left = fmax(whole - busy, 0), elsewhere = 0;
-    for (size_t rank = 1; rank < report->ranks.count; rank++)
-        elsewhere += report->ranks.at[rank].seconds[ACTIVITY_HOME];
+    VEC_EACH (rank, report->ranks)
+        elsewhere += rank == first ? 0 : rank->seconds[ACTIVITY_HOME] - beside(rank, parts.busiest);
     seconds[TIME_HOME] += fmin(elsewhere, left);
     left -= fmin(elsewhere, left);
     seconds[TIME_PREPARING] =

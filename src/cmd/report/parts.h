@@ -9,7 +9,8 @@ struct parts {
     double seconds[TIME_PARTS];
     int percent[TIME_PARTS]; /* these add up to 100 */
     const struct stored_rank *busiest;
-    double computing; /* of all ranks together */
+    double computing; /* of all ranks together, with `beside` */
+    double beside;    /* of whole launches, which ran while the busiest rank computed */
 };
 
 /* The report must have times. */

@@ -137,6 +137,11 @@ static int read_rank(json_t *json, struct stored *report, struct error *error)
             return -1;
     if (check_range("seconds", error, rank->seconds, ACTIVITIES) < 0)
         return -1;
+    rank->whole = rank == report->ranks.at ? 0 : rank->seconds[ACTIVITY_HOME];
+    if (unpack(json, "whole_seconds", error, "{s?F}", "whole_seconds", &rank->whole) < 0 ||
+        CHECK_RANGE("whole_seconds", error, rank->whole,
+                    rank->seconds[ACTIVITY_HOME] - rank->whole) < 0)
+        return -1;
     return CHECK_RANGE("bytes", error, rank->sent, rank->received);
 }
 

@@ -35,6 +35,7 @@ struct stored_kernel {
 struct stored_rank {
     const char *node;
     double seconds[ACTIVITIES];
+    double whole; /* the part of ACTIVITY_HOME that ran on the rank, and not at home */
     json_int_t sent, received;
     double grain;
     VEC(struct span) spans; /* their times are in nanoseconds */

@@ -113,12 +113,21 @@ static double whole_seconds(const struct stored_kernel *k)
     return k->split_launches ? k->home.seconds : kernel_seconds(k);
 }
 
-static void join(struct group *group, const struct stored_kernel *k)
+/* The part that cost the job time, of the whole launches of kernels that ran on single ranks. */
+static double costly_part(const struct stored *report)
+{
+    double all = 0;
+    VEC_EACH (k, report->kernels)
+        all += k->one_rank_launches ? whole_seconds(k) : 0;
+    return all > 0 && report->ranks.count ? fmax(1 - parts_of(report).beside / all, 0) : 1;
+}
+
+static void join(struct group *group, const struct stored_kernel *k, double costly)
 {
     if (!group->longest || whole_seconds(k) > whole_seconds(group->longest))
         group->longest = k;
     group->count++;
-    group->seconds += whole_seconds(k);
+    group->seconds += whole_seconds(k) * (k->one_rank_launches ? costly : 1);
 }
 
 static void offer_reason(struct hints *hints, const struct group *group)
@@ -180,17 +189,18 @@ static void offer_reasons(struct hints *hints)
     struct group *groups = xcalloc(report->kernels.count + 1, sizeof *groups), *end = groups;
     struct group policy = {0};
     struct map by_reason = {0};
+    double costly = costly_part(report);
     VEC_EACH (k, report->kernels) {
         if (!k->reason || reason_is(k->reason, REASON_PREDICTING))
             continue;
         if (reason_is_early(k->reason) || reason_is_step(k->reason)) {
-            join(&policy, k);
+            join(&policy, k, costly);
             continue;
         }
         struct group *group = map_get(&by_reason, k->reason, strlen(k->reason) + 1);
         if (!group)
             map_put(&by_reason, k->reason, strlen(k->reason) + 1, group = end++);
-        join(group, k);
+        join(group, k, costly);
     }
     for (const struct group *group = groups; group < end; group++)
         offer_reason(hints, group);

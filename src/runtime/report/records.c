@@ -134,9 +134,10 @@ static json_t *timeline_of(struct records *records, unsigned rank, const struct 
 void records_add_rank(struct records *records, unsigned rank, const char *node,
                       const struct rank_record *rank_record, uint32_t kernels)
 {
-    double sums[ACTIVITIES] = {0};
+    double sums[ACTIVITIES] = {0}, whole = 0;
     for (uint32_t entry = 0; entry <= kernels && entry < RECORD_KERNELS; entry++) {
         sums[ACTIVITY_HOME] += rank == HOME ? records_home_seconds(records, entry) : 0;
+        whole += rank_record->record.tallies[entry].seconds[ACTIVITY_HOME];
         add_tally(times_of(records, entry), rank, &rank_record->record.tallies[entry]);
         for (int activity = 0; activity < ACTIVITIES; activity++)
             sums[activity] += rank_record->record.tallies[entry].seconds[activity];
@@ -145,8 +146,9 @@ void records_add_rank(struct records *records, unsigned rank, const char *node,
     for (int activity = 0; activity < ACTIVITIES; activity++)
         json_object_set_new(seconds, activity_names[activity], json_real(sums[activity]));
     json_array_append_new(records->by_rank,
-                          json_pack("{so so sI}", "node", text_to_json(node), "seconds", seconds,
-                                    "bytes_over_nccl", (json_int_t)rank_record->over_nccl));
+                          json_pack("{so so sf sI}", "node", text_to_json(node), "seconds", seconds,
+                                    "whole_seconds", whole, "bytes_over_nccl",
+                                    (json_int_t)rank_record->over_nccl));
     json_array_append_new(records->timelines,
                           timeline_of(records, rank, &rank_record->record.timeline));
     for (unsigned from = 0; from < RANKS_MAX; from++)
