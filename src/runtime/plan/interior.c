@@ -44,6 +44,12 @@ void backlog_add_transfers(struct backlog *backlog, const struct plan *plan, con
     }
 }
 
+/* Any write is a hazard, so overwrites need no proof. */
+static struct search search_for(const struct split_request *request)
+{
+    return (struct search){request, {.series = request->series, .skips_overwrites = true}};
+}
+
 static bool evaluate(struct search *search, const struct box *box)
 {
     const struct split_request *request = search->request;
@@ -78,7 +84,7 @@ static void add_box(struct backlog *backlog, unsigned rank, struct search *searc
 void backlog_add_margins(struct backlog *backlog, const struct split_request *request,
                          const struct split *split, const box_list *interiors)
 {
-    struct search search = {request, .footprint.series = request->series};
+    struct search search = search_for(request);
     for (unsigned rank = 0; rank < interiors->count; rank++) {
         if (!box_blocks(&interiors->at[rank]))
             continue;
@@ -162,7 +168,7 @@ static struct box interior_of(struct search *search, const hazard_list *hazards,
 void interiors_find(const struct split_request *request, const struct split *split,
                     const struct backlog *backlog, double fill_threads, box_list *interiors)
 {
-    struct search search = {request, .footprint.series = request->series};
+    struct search search = search_for(request);
     interiors->count = 0;
     for (unsigned rank = 0; rank < split->boxes.count; rank++) {
         struct box box = split->boxes.at[rank];
