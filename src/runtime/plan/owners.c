@@ -194,6 +194,22 @@ struct layout *owners_balance(const struct split *split, const struct claim *cla
     return owners;
 }
 
+/* Receivers mostly lie in long runs, so only the ends of each run are noted, and then summed up. */
+static void add_multicasts(const struct moves *moves, double *bytes)
+{
+    if (!moves->multicasts.count)
+        return;
+    double changes[HOLDERS] = {0}, sum = 0;
+    VEC_EACH (multicast, moves->multicasts) {
+        double size = (double)region_bytes(multicast->region);
+        struct rankset edges = rankset_edges(&multicast->receivers);
+        RANKSET_EACH (rank, &edges)
+            changes[rank] += rankset_has(&multicast->receivers, rank) ? size : -size;
+    }
+    for (unsigned rank = 0; rank < RANKS_MAX; rank++)
+        bytes[rank] += sum += changes[rank];
+}
+
 static void add_distance(const struct claim *claim, bool only_writes, double *bytes)
 {
     use_list uses = {0};
@@ -207,10 +223,7 @@ static void add_distance(const struct claim *claim, bool only_writes, double *by
         bytes[HOME] += (double)claim->allocation->size;
     VEC_EACH (transfer, moves.transfers)
         bytes[transfer->to] += transfer->from == ZEROS ? 0 : (double)region_bytes(transfer->region);
-    VEC_EACH (multicast, moves.multicasts) {
-        RANKSET_EACH (rank, &multicast->receivers)
-            bytes[rank] += (double)region_bytes(multicast->region);
-    }
+    add_multicasts(&moves, bytes);
     layout_release(after);
     moves_clear(&moves);
     VEC_FREE(uses);

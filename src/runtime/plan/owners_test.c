@@ -138,6 +138,33 @@ static void the_distance_is_what_the_busiest_rank_fetches_and_gives_back(void **
     }
 }
 
+static void the_distance_holds_for_runs_of_readers_among_many_ranks(void **state)
+{
+    (void)state;
+    enum { PARTS = 8, PART = SHARE / PARTS };
+    uint64_t seed = 3;
+    for (int round = 0; round < 100; round++) {
+        own_evenly();
+        demand_clear(&demand);
+        uint64_t first[PARTS], end[PARTS], most = 0;
+        for (int part = 0; part < PARTS; part++) {
+            first[part] = 64 * (1 + unit_random(&seed, RANKS_MAX / 64 - 1)) - unit_random(&seed, 2);
+            end[part] = first[part] + 64 * unit_random(&seed, 3) + unit_random(&seed, 3);
+        }
+        for (uint64_t rank = 1; rank < RANKS_MAX; rank++) {
+            uint64_t bytes = 0;
+            for (uint64_t part = 0; part < PARTS; part++) {
+                if (rank >= first[part] && rank <= end[part]) {
+                    add_use(region_span(part * PART, PART), TOUCH_READ, rank);
+                    bytes += PART;
+                }
+            }
+            most = bytes > most ? bytes : most;
+        }
+        assert_int_equal((uint64_t)owners_distance(demand.claims.at), most);
+    }
+}
+
 static void balancing_evens_out_the_loads(void **state)
 {
     (void)state;
@@ -254,6 +281,7 @@ int main(void)
         cmocka_unit_test(writes_are_in_order_if_each_array_has_a_run_for_each_rank),
         cmocka_unit_test(a_pointer_between_two_uses_begins_another_array),
         cmocka_unit_test(the_distance_is_what_the_busiest_rank_fetches_and_gives_back),
+        cmocka_unit_test(the_distance_holds_for_runs_of_readers_among_many_ranks),
         cmocka_unit_test(balancing_evens_out_the_loads),
         cmocka_unit_test(round_borders_are_at_a_32nd_of_a_share),
         cmocka_unit_test(a_column_is_recalled_only_for_another_stride),

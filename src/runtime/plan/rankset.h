@@ -93,6 +93,15 @@ static inline struct rankset rankset_below(const struct rankset *set, unsigned e
     return part;
 }
 
+/* The first member of each run of members, and the first one after it that is none. */
+static inline struct rankset rankset_edges(const struct rankset *set)
+{
+    struct rankset edges;
+    for (int i = 0; i < RANKSET_WORDS; i++)
+        edges.words[i] = set->words[i] ^ (set->words[i] << 1 | (i ? set->words[i - 1] >> 63 : 0));
+    return edges;
+}
+
 static inline unsigned rankset_count(const struct rankset *set)
 {
     unsigned count = 0;
