@@ -342,8 +342,10 @@ struct split *follow_owners(const struct split_request *request, const struct fo
             consider(&choice, split,
                      split && (split->ranks > 1 || is_all_with_one_owner(split, guide)));
         }
+        struct split_request even = *request;
+        even.rival = choice.best;
         if (!is_good(&choice))
-            consider(&choice, split_make(request, error), true);
+            consider(&choice, split_make(&even, error), true);
     }
     struct split_request plain = *request;
     plain.inspector = NULL;

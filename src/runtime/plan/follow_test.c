@@ -155,6 +155,35 @@ static void owners_that_are_all_ranks_do_not_draw_the_work_to_the_first(void **s
     split_destroy(split);
 }
 
+static void a_rival_with_the_same_boxes_gives_the_same_split_without_evaluations(void **state)
+{
+    (void)state;
+    start();
+    struct profile *profile = test_kernel(false);
+    struct test_arguments arguments = {array->start};
+    struct launch launch = test_launch(BLOCKS, &arguments);
+    struct split_request request = test_request(profile, &launch, &directory);
+    struct memo memo = {1};
+    struct split *rival = split_make(&request, NULL), *other = split_whole(&request, HOME, NULL);
+    request.memo = &memo;
+    for (int is_same = 1; is_same >= 0; is_same--) {
+        request.rival = is_same ? rival : other;
+        struct split *split = split_make(&request, NULL);
+        assert_int_equal(memo.evaluations, is_same ? 0 : TEST_RANKS);
+        assert_int_equal(split->ranks, TEST_RANKS);
+        assert_true(split->work == rival->work && split->threads == rival->threads &&
+                    split->share == rival->share && split->steps == rival->steps);
+        assert_memory_equal(split->loads.at, rival->loads.at, TEST_RANKS * sizeof(double));
+        assert_int_equal(split->uses.count, rival->uses.count);
+        assert_true(split_bytes(split) == SIZE);
+        split_destroy(split);
+    }
+    memo_clear(&memo);
+    split_destroy(rival);
+    split_destroy(other);
+    profile_destroy(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +191,7 @@ int main(void)
         cmocka_unit_test(addresses_that_grow_unevenly_are_followed_too),
         cmocka_unit_test(owners_that_are_all_ranks_do_not_draw_the_work_to_the_first),
         cmocka_unit_test(data_on_one_rank_is_spread_only_for_a_long_launch),
+        cmocka_unit_test(a_rival_with_the_same_boxes_gives_the_same_split_without_evaluations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

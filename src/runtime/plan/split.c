@@ -149,6 +149,31 @@ static int add_uses(const struct split_request *request, struct split *split, st
     return status;
 }
 
+static bool has_same_boxes(const struct split *split, const struct split *other)
+{
+    return other && other->boxes.count == split->boxes.count &&
+           memcmp(other->boxes.at, split->boxes.at, split->boxes.count * sizeof *split->boxes.at) ==
+               0;
+}
+
+/* As add_uses(), from a split with the same boxes. */
+static void copy_uses(struct split *split, const struct split *from)
+{
+    VEC_EACH (use, from->uses)
+        VEC_PUSH(split->uses, *use);
+    VEC_EACH (sliding, from->sliding)
+        VEC_PUSH(split->sliding, *sliding);
+    VEC_EACH (load, from->loads)
+        VEC_PUSH(split->loads, *load);
+    split->ranks = from->ranks;
+    split->leaves_heap = from->leaves_heap;
+    split->work = from->work;
+    split->threads = from->threads;
+    split->is_guess = from->is_guess;
+    split->share = from->share;
+    split->steps = from->steps;
+}
+
 /* The largest power of two that a mean share holds ROUND_PARTS times, or 1. */
 static uint32_t round_number(uint32_t blocks, unsigned ranks)
 {
@@ -347,7 +372,10 @@ static bool is_viable(const struct split_request *request, struct split *split,
 static struct split *complete(const struct split_request *request, struct split *split,
                               struct candidate *best, struct error *error)
 {
-    if (add_uses(request, split, error) == 0) {
+    bool is_known = has_same_boxes(split, request->rival);
+    if (is_known)
+        copy_uses(split, request->rival);
+    if (is_known || add_uses(request, split, error) == 0) {
         /* What the whole launch cannot reach, no box does, whatever its footprint says. */
         if (split->leaves_heap && !request->whole)
             fail_for(error, REASON_FOREIGN_MEMORY);

@@ -47,7 +47,8 @@ struct split_request {
     /* The whole launch's footprint, which is in the heap, or NULL. No other allocation is claimed.
      */
     const struct split *whole;
-    struct memo *memo; /* or NULL */
+    struct memo *memo;         /* or NULL */
+    const struct split *rival; /* made for the same request, so its footprints may serve; or NULL */
     /*
      * Even cuts fall on round numbers of blocks. Launches over the same elements then get the same
      * borders, if their blocks' sizes are powers of two. A share may be 6% too large.
