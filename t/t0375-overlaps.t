@@ -29,6 +29,12 @@ test_expect_success 'under auto the seven launches of faces share one exchange o
 	grep -f expected out && has_overlap_of 7
 '
 
+# Without its indices, the gather of this program may read anything.
+test_expect_success 'a gather waits for the columns that it fetches' '
+	rhac run -n 1 random-programs 210569 1 >expected &&
+	on 2 --staged random-programs 210569 1 >/dev/null && test_cmp expected out
+'
+
 test_expect_success 'direct copies need no overlap' '
 	passes 3 --debug overlaps 2 >/dev/null && ! has_overlap_of 2
 '

@@ -75,9 +75,10 @@ static inline bool regions_may_meet(struct region a, struct region b)
     struct region rows = a.count > 1 ? a : b, other = a.count > 1 ? b : a;
     if (rows.count == 1 || (other.count > 1 && other.stride != rows.stride))
         return true;
-    uint64_t phase =
-        (other.start % rows.stride + rows.stride - rows.start % rows.stride) % rows.stride;
-    return phase < rows.length || phase + other.length > rows.stride;
+    /* Nothing is added up here, since a region may be as long as the address space. */
+    uint64_t own = rows.start % rows.stride, theirs = other.start % rows.stride;
+    uint64_t phase = theirs >= own ? theirs - own : rows.stride - (own - theirs);
+    return phase < rows.length || other.length > rows.stride - phase;
 }
 
 enum touch_kind {
