@@ -1,6 +1,9 @@
 #!/bin/bash
 # shellcheck disable=SC2016,SC2034
-test_description='auto goes from the ranks of one node to those of all'
+test_description='auto goes from the ranks of one node to those of all
+
+RHAC_TEST_FIRST_SEED and RHAC_TEST_SEEDS choose the random programs, as in t0440. A job on the
+cluster may take two minutes, which is enough for a few hundred.'
 # shellcheck source=t/lib/setup.sh
 . "$(dirname "$0")/lib/setup.sh"
 # shellcheck source=t/lib/cluster.sh
@@ -49,5 +52,18 @@ test_expect_success 'launches that the program has queued share messages' '
 	srun --rhac=4 --rhac-split=always --rhac-debug jacobi 200 2000 >out 2>err &&
 	grep "^ok jacobi" out && grep "up to 32 commands shared a message" err
 '
+
+first=${RHAC_TEST_FIRST_SEED:-1}
+seeds=${RHAC_TEST_SEEDS:-6}
+for split in auto always; do
+	test_expect_success "$seeds random programs from seed $first, under $split" '
+		rhac run -n 1 random-programs $first $seeds >expected &&
+		test "$(grep -c "^seed .* digest " expected)" = $seeds &&
+		RHAC_TEST_POLICY_SEED=$first srun --rhac=4 --rhac-split=$split --rhac-report=report.json \
+			random-programs $first $seeds >actual &&
+		test_cmp expected actual && jq -e "any(.kernels[]; .split_launches > 0)" report.json
+	'
+	first=$((first + seeds))
+done
 
 test_done

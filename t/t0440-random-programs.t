@@ -82,6 +82,10 @@ job ALWAYS 'split whenever that is safe, in check mode, through host memory' '
 	agrees "2 --split=always --check --staged" random-programs && split_share 50 100
 '
 
+job ALWAYS 'split whenever that is safe, with transfers hidden behind launches of any size' '
+	RHAC_TEST_EAGER=1 agrees "3 --split=always --staged" random-programs && split_share 50 100
+'
+
 job ALWAYS 'split whenever that is safe, with more memory than a rank may have' '
 	agrees "4 --split=always --memory=16M" random-programs --oversubscribed && split_share 50 100
 '
