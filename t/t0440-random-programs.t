@@ -28,8 +28,10 @@ expect() {
 # agrees 'RANKS OPTION...' COMMAND...: runs the seeds from $first on, on one rank and on several.
 # The first seed is also the policy's. Leaves report.json.
 agrees() {
-	local job command=("${@:2}" "$first" "$seeds")
-	read -ra job <<<"env RHAC_TEST_POLICY_SEED=$first rhac run -n $1 --report=report.json"
+	local job switches command=("${@:2}" "$first" "$seeds")
+	# They are part of the command, so that it replays the job as it is printed.
+	switches="RHAC_TEST_POLICY_SEED=$first ${RHAC_TEST_EAGER:+RHAC_TEST_EAGER=1} ${RHAC_TEST_POLLING:+RHAC_TEST_POLLING=1}"
+	read -ra job <<<"env $switches rhac run -n $1 --report=report.json"
 	expect "${@:2}" &&
 		timeout $limit "${RUN_AS[@]}" "${job[@]}" -- "${command[@]}" >actual &&
 		test_cmp expected actual && return
