@@ -30,13 +30,13 @@ steps_ended_with() {
 	scontrol --details show job "$1" | grep -qw "DerivedExitCode=$2"
 }
 
-# What jobs have on n1.
+# leftovers NODE: the shared memory and the processes that jobs have there.
 leftovers() {
-	"$CLUSTER" on n1 sh -c 'ls -A /dev/shm; pgrep --ns $$ --nslist uts -x "rhacd?|hold"'
+	"$CLUSTER" on "$1" sh -c 'ls -A /dev/shm; pgrep --ns $$ --nslist uts -x "rhacd?|hold"'
 }
 
 nothing_is_left() {
-	[ -z "$(leftovers)" ]
+	[ -z "$(for node in n1 n2 n3 n4 n5; do leftovers $node; done)" ]
 }
 
 # ./traps NAME: a command that notes the signals it gets.
@@ -157,7 +157,8 @@ test_expect_success 'the step ends when a rank dies, and leaves no process or sh
 	{ spied srun --rhac=4 ./hold victim & } &&
 	eventually test -s victim.up &&
 	eventually test -s seen/0.3 &&
-	test -n "$(leftovers)" &&
+	test "$(seen SLURMD_NODENAME)" = "n1 n1 n2 n2" &&
+	test -n "$(leftovers n1)" && test -n "$(leftovers n2)" &&
 	kill -KILL "$(seen SLURM_TASK_PID | cut -d" " -f4)" &&
 	{ wait $!; status=$?; } &&
 	test $status != 0 && test $status != 124 &&

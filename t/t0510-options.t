@@ -192,7 +192,7 @@ test_expect_success 'a job without --rhac is as it would be without the plugins'
 	touch "$DIR/plugstack.conf.none" &&
 	script show "env | grep -i \"rhac\|pmix\|tasks\|gpu\|cuda\" | grep -v ^SLURM_CONF | sort" &&
 	srun -w n3 -n2 --gpus=1 --output=with.%t ./show &&
-	login env SLURM_CONF="$PWD/plain/slurm.conf" srun -w n3 -n2 --gpus=1 -o without.%t ./show &&
+	submit env SLURM_CONF="$PWD/plain/slurm.conf" srun -w n3 -n2 --gpus=1 -o without.%t ./show &&
 	test_cmp without.0 with.0 &&
 	test_cmp without.1 with.1 &&
 	! grep "^SLURM_RHAC\|^PMIX" with.0

@@ -9,7 +9,7 @@ test_description='gres/rhac, rhac.conf, and an installation that is wrong'
 # As on a login node whose rhac.conf is out of date.
 srun_with_empty_conf() {
 	mkdir -p other && cp "$DIR/slurm.conf" other &&
-		login env SLURM_CONF="$PWD/other/slurm.conf" srun "$@"
+		submit env SLURM_CONF="$PWD/other/slurm.conf" srun "$@"
 }
 
 pends_for_resources() {
@@ -45,7 +45,7 @@ test_expect_success 'a job holds a slot and its GPUs, and is told of the slot' '
 	finish --rhac=1 --output=out --wrap="echo \$SLURM_RHAC_SLOTS" &&
 	holds out 1 &&
 	test_expect_code 1 srun --rhac=1 --gres=rhac:2 true &&
-	login env SLURM_RHAC_SLOTS=1 srun sh -c "echo \${SLURM_RHAC_SLOTS-none}" >out &&
+	submit env SLURM_RHAC_SLOTS=1 srun sh -c "echo \${SLURM_RHAC_SLOTS-none}" >out &&
 	holds out none
 '
 

@@ -42,7 +42,7 @@ only_pmix_folder_on() {
 # it tries to end the step.
 cut_off() {
 	"$CLUSTER" link "$1" down && fails_with "$2" &&
-		if srun --version | grep -q ' 22\.05\.'; then await no_files; else await only_pmix_folder_on "$1"; fi
+		if login srun --version | grep -q ' 22\.05\.'; then await no_files; else await only_pmix_folder_on "$1"; fi
 }
 
 is_clean() {

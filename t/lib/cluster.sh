@@ -59,9 +59,19 @@ login() {
 	timeout -k 5 120 "$CLUSTER" run "${become[@]}" ${SPYING:+env SLURM_TASK_PROLOG="$SPY"} "$@"
 }
 
-srun() { login srun "$@"; }
-salloc() { login salloc --quiet "$@"; }
-sbatch() { login sbatch --parsable "$@"; }
+no_job_is_completing() {
+	[ -z "$(login squeue -h -a -t completing 2>/dev/null)" ]
+}
+
+# submit COMMAND...: a job holds its nodes for a moment after srun has returned. One that came then
+# would land on other nodes, or say that it has to wait.
+submit() {
+	eventually no_job_is_completing && login "$@"
+}
+
+srun() { submit srun "$@"; }
+salloc() { submit salloc --quiet "$@"; }
+sbatch() { submit sbatch --parsable "$@"; }
 scancel() { login scancel "$@"; }
 scontrol() { login scontrol "$@"; }
 
