@@ -14,15 +14,6 @@ refused() {
 		! grep -v '^rhac: ' err
 }
 
-await_line() {
-	local try
-	for ((try = 0; try < 600; try++)); do
-		! grep -qs "$1" "$2" || return 0
-		sleep 0.1
-	done
-	return 1
-}
-
 test_expect_success 'the command runs once, with its own input, output and status' '
 	echo hello | test_expect_code 42 rhac run -n 3 -- sh -c "cat; exit 42" >out 2>err &&
 	test "$(cat out)" = hello && test_must_be_empty err
@@ -36,7 +27,7 @@ test_expect_success 'it sees the variables of Open MPI that the user set, and no
 
 test_expect_success 'a signal reaches it' '
 	{ rhac run -n 2 sh -c "trap \"exit 7\" TERM; echo up; while :; do sleep 0.1; done" >up & } &&
-	await_line up up && kill $! && test_expect_code 7 wait $!
+	eventually grep -qs up up && kill $! && test_expect_code 7 wait $!
 '
 
 # A job that ended would remove a shared one from under a job that starts.
@@ -44,7 +35,8 @@ test_expect_success 'two jobs at once share no temporary folder, and leave none'
 	mkdir temporary && test_when_finished "touch release" &&
 	hold() { TMPDIR=$PWD/temporary timeout 100 rhac run -n 1 sh -c "echo up; until [ -e release ]; do sleep 0.1; done"; } &&
 	{ hold >up-1 & } && one=$! && { hold >up-2 & } && other=$! &&
-	await_line up up-1 && await_line up up-2 && find temporary -mindepth 1 -maxdepth 1 -type d >folders &&
+	eventually grep -qs up up-1 && eventually grep -qs up up-2 &&
+	find temporary -mindepth 1 -maxdepth 1 -type d >folders &&
 	touch release && wait $one && wait $other &&
 	test "$(wc -l <folders)" = 2 && rmdir temporary
 '

@@ -97,16 +97,6 @@ refuses() {
 	[ $status != 0 ] && [ $status != 124 ] && grep '^rhac: ' "$WORK/refusal" | grep -qF -- "$1"
 }
 
-eventually() {
-	local try
-	for ((try = 0; try < 600; try++)); do
-		! "$@" || return 0
-		sleep 0.1
-	done
-	echo "still false: $*"
-	return 1
-}
-
 job_is() {
 	[ "$(login squeue -h -t all -j "$1" -o %T)" = "$2" ]
 }

@@ -16,6 +16,17 @@ export RHAC_DEVICE=cpu PATH=$RHAC_TEST_BINDIR:$RHAC_TEST_PROGRAMS:$PATH
 nvcc_alone() { LD_PRELOAD='' "$REAL_NVCC" "$@"; }
 [ -z "$SANITIZER_RUNTIME" ] || REAL_NVCC=$NVCC NVCC=nvcc_alone
 
+# eventually COMMAND...: retries for a minute or more.
+eventually() {
+	local try
+	for ((try = 0; try < 600; try++)); do
+		! "$@" || return 0
+		sleep 0.1
+	done
+	echo "still false: $*"
+	return 1
+}
+
 SHARNESS_TEST_SRCDIR=$RHAC_TEST_SRCDIR/t
 export SHARNESS_TEST_SRCDIR
 # Sharness makes its scratch folder in the current one.
