@@ -28,7 +28,7 @@ test_expect_success 'doctor tries each class of link' '
 '
 test_expect_success 'a stand-in for NCCL gets the links on which it is faster' '
 	cp "$RHAC_TEST_PROGRAMS/mock-nccl.so" driver/libnccl.so.2 &&
-	login env "${MOCKED[@]}" MOCK="own-gpu@1 own-gpu@2 own-gpu@3 slow-host" \
+	submit env "${MOCKED[@]}" MOCK="own-gpu@1 own-gpu@2 own-gpu@3 slow-host" \
 		srun --rhac=4 --rhac-split=always --rhac-report=report.json \
 		sh -c "rhac doctor && ./mocked jacobi" >out 2>err && test_must_be_empty err &&
 	grep "^ok    network  *2 trials between nodes, over NCCL" out && grep "^ok jacobi" out &&

@@ -117,7 +117,7 @@ test_expect_success 'a command that does not exist is named' '
 '
 
 test_expect_success 'with --pty it has a terminal' '
-	login script -qec "srun --rhac=2 --pty tty" /dev/null >out &&
+	submit script -qec "srun --rhac=2 --pty tty" /dev/null >out &&
 	test "$(grep -c /dev/pts/ out)" = 1
 '
 
@@ -180,7 +180,7 @@ test_expect_success ROOT 'Network holds where the files of Open MPI exclude inte
 			ip addr add 172.17.0.1/16 dev docker0" || return 1
 	done &&
 	mkdir -p home/.openmpi && echo "btl_tcp_if_exclude = lo" >home/.openmpi/mca-params.conf &&
-	login env -u OMPI_MCA_btl_tcp_if_include HOME="$PWD/home" OMPI_MCA_btl_tcp_if_exclude=eth0 \
+	submit env -u OMPI_MCA_btl_tcp_if_include HOME="$PWD/home" OMPI_MCA_btl_tcp_if_exclude=eth0 \
 		srun --rhac=2 -w n1,n2 --rhac-split=always jacobi >out &&
 	test "$(digests out)" = $JACOBI
 '

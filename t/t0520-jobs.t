@@ -180,7 +180,7 @@ test_expect_success 'the shell that salloc opens on a node is no RHAC step' '
 	start_cluster NODES=2 EXTRA_CONF="LaunchParameters=use_interactive_step
 		InteractiveStepOptions=\"--interactive --preserve-env $PWD/shell\"" &&
 	script shell "echo shell \$SLURMD_NODENAME \$PMIX_RANK" "srun echo step" &&
-	spied login script -qec "salloc -Q --rhac=4" /dev/null >raw &&
+	spied submit script -qec "salloc -Q --rhac=4" /dev/null >raw &&
 	tr -d "\r" <raw >out &&
 	holds out "shell n1" step &&
 	test "$(seen PMIX_RANK)" = "0 1 2 3"
