@@ -21,12 +21,7 @@ sed '$s/.*/exec "$@"/' mocked >mocked-exec
 chmod 755 mocked mocked-exec
 
 await() {
-	local try
-	for ((try = 0; try < 600; try++)); do
-		! "$@" || return 0
-		sleep 0.05
-	done
-	echo "still false: $*"
+	retry 0.05 "$@" && return
 	cat out err
 	return 1
 }

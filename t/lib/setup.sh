@@ -16,16 +16,18 @@ export RHAC_DEVICE=cpu PATH=$RHAC_TEST_BINDIR:$RHAC_TEST_PROGRAMS:$PATH
 nvcc_alone() { LD_PRELOAD='' "$REAL_NVCC" "$@"; }
 [ -z "$SANITIZER_RUNTIME" ] || REAL_NVCC=$NVCC NVCC=nvcc_alone
 
-# eventually COMMAND...: retries for a minute or more.
-eventually() {
+# retry PAUSE COMMAND...: tries 600 times, with so many seconds in between.
+retry() {
 	local try
 	for ((try = 0; try < 600; try++)); do
-		! "$@" || return 0
-		sleep 0.1
+		! "${@:2}" || return 0
+		sleep "$1"
 	done
-	echo "still false: $*"
+	echo "still false: ${*:2}"
 	return 1
 }
+
+eventually() { retry 0.1 "$@"; }
 
 SHARNESS_TEST_SRCDIR=$RHAC_TEST_SRCDIR/t
 export SHARNESS_TEST_SRCDIR
