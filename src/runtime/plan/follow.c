@@ -78,6 +78,12 @@ bool follow_has_owners(const struct split *whole)
     return guide && guide->allocation->owners;
 }
 
+bool follow_has_borders(const struct split *whole)
+{
+    const struct claim *guide = find_guide(whole);
+    return guide && has_own_owners(guide->allocation);
+}
+
 static uint64_t middle_of(struct region rows)
 {
     return rows.start + rows.count / 2 * rows.stride + rows.length / 2;

@@ -28,3 +28,6 @@ struct split *follow_owners(const struct split_request *request, const struct fo
 
 /* Whether any allocation that matters to the launch has owners. */
 bool follow_has_owners(const struct split *whole);
+
+/* Whether those owners would decide its borders. They do not if all ranks share the allocation. */
+bool follow_has_borders(const struct split *whole);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/plan/follow.h"
 #include "runtime/plan/owners.h"
 #include "runtime/steps/groups.h"
 #include "runtime/steps/prefetch.h"
@@ -44,24 +45,51 @@ static item_list list_launches(const struct window *window)
     return launches;
 }
 
-/* A light launch may give owners to an allocation that a heavier one has used, so there are two
- * passes. */
+/* Returns false if the forecast is given up. */
+static bool place(struct window *window, const struct item *item)
+{
+    double start = clock_seconds();
+    if (placer_still_holds(window->placer, item->operation))
+        return true;
+    placer_place(window->placer, item->operation);
+    if (window_rewrites_indices(window, item) &&
+        inspector_foresee_rewrites(&item->operation->evidence, &item->operation->ledger))
+        placer_place(window->placer, item->operation);
+    item->operation->planning = fmax(item->operation->planning, clock_seconds() - start);
+    return !window_gives_up(window);
+}
+
+/* Moves to the front the first launch that can take its borders from earlier ones, if any can. */
+static void bring_follower_forward(struct item **launches, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct item *item = launches[i];
+        if (follow_has_borders(item->operation->whole)) {
+            memmove(launches + 1, launches, i * sizeof(struct item *));
+            launches[0] = item;
+            return;
+        }
+    }
+}
+
+/*
+ * A light launch may give owners to an allocation that a heavier one has used, so there are two
+ * passes. Launches that choose their own round borders may still choose different ones, so with
+ * those a launch leads only when no other is left that can follow.
+ */
 static bool place_all(struct window *window, const item_list *launches)
 {
-    for (size_t i = 0; i < 2 * launches->count; i++) {
-        struct item *item = launches->at[i % launches->count];
-        double start = clock_seconds();
-        if (placer_still_holds(window->placer, item->operation))
-            continue;
-        placer_place(window->placer, item->operation);
-        if (window_rewrites_indices(window, item) &&
-            inspector_foresee_rewrites(&item->operation->evidence, &item->operation->ledger))
-            placer_place(window->placer, item->operation);
-        item->operation->planning = fmax(item->operation->planning, clock_seconds() - start);
-        if (window_gives_up(window))
-            return false;
+    item_list order = {0};
+    VEC_EACH (item, *launches)
+        VEC_PUSH(order, *item);
+    bool goes_on = true;
+    for (size_t i = 0; i < 2 * order.count && goes_on; i++) {
+        if (window->placer->is_rounded && i < order.count)
+            bring_follower_forward(order.at + i, order.count - i);
+        goes_on = place(window, order.at[i % order.count]);
     }
-    return true;
+    VEC_FREE(order);
+    return goes_on;
 }
 
 /* Fills the ranks' seconds, and returns whether they are uneven. `step` may be 0. */

@@ -70,6 +70,18 @@ static void the_ranks_are_asked_once_for_the_memory_of_all_launches(void **state
     assert_int_equal(fake->counts[COMMAND_BACK] - before, 1);
 }
 
+/* The history's step must have so many launches. */
+static struct forecast foresee(unsigned launches, double home_seconds)
+{
+    assert_int_equal(history->step.period, launches);
+    struct dispatcher dispatcher = {&fake->ranks, &placer};
+    const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};
+    struct forecast forecast = {0};
+    assert_int_equal(forecast_make(&forecaster, home_seconds, &forecast), WINDOW_MADE);
+    VEC_FREE(forecast.kernels);
+    return forecast;
+}
+
 /* Each of four streams has launches of one block, which fills a GPU `fills` times. The last
  * seems to take longest, since it waits for the others. */
 static struct forecast foresee_streams(double fills, double home_seconds, bool share_an_array)
@@ -89,13 +101,7 @@ static struct forecast foresee_streams(double fills, double home_seconds, bool s
                                     .seconds = home_seconds * ((i + 1) % TEST_RANKS ? 0.5 : 2.5),
                                     .stream = 1 + i % TEST_RANKS});
     }
-    assert_int_equal(history->step.period, TEST_RANKS);
-    struct dispatcher dispatcher = {&fake->ranks, &placer};
-    const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};
-    struct forecast forecast = {0};
-    assert_int_equal(forecast_make(&forecaster, home_seconds, &forecast), WINDOW_MADE);
-    VEC_FREE(forecast.kernels);
-    return forecast;
+    return foresee(TEST_RANKS, home_seconds);
 }
 
 static void independent_launches_get_a_rank_each(void **state)
@@ -152,28 +158,28 @@ static void on_one_gpu_they_start_each_step_together(void **state)
     assert_int_equal(count_waits(8), 2);
 }
 
+/* Adds a launch with a thread for each element, in blocks of `threads`, that took so long. */
+static void see_launch_over(struct kernel *kernel, uint32_t elements, uint32_t threads,
+                            struct test_arguments arguments, double seconds)
+{
+    static struct key key;
+    struct launch launch = test_launch((elements + threads - 1) / threads, &arguments);
+    launch.block[0] = threads;
+    size_t size = key_make(&key, kernel->number, kernel->signature, &launch);
+    /* The history tells launches of one kernel apart by their sizes. */
+    history_add(history,
+                &(struct event){EVENT_LAUNCH, .kernel = kernel, .size = (double)elements * threads,
+                                .detail = &key, .detail_size = size, .seconds = seconds});
+}
+
 /* Three launches write the same elements, in blocks of different sizes. */
 static struct forecast foresee_block_sizes(double launch_seconds)
 {
     enum { ELEMENTS = 75 * 1024, SIZES = 3 };
-    static struct key key;
-    struct test_arguments arguments = {values};
-    for (int i = 0; i < STEPS * SIZES; i++) {
-        const uint32_t threads = (const uint32_t[]){64, 256, 1024}[i % SIZES];
-        struct launch launch = test_launch(ELEMENTS / threads, &arguments);
-        launch.block[0] = threads;
-        size_t size = key_make(&key, writer.number, writer.signature, &launch);
-        history_add(history, &(struct event){EVENT_LAUNCH, .kernel = &writer,
-                                             .size = ELEMENTS << 2 * (i % SIZES), .detail = &key,
-                                             .detail_size = size, .seconds = launch_seconds});
-    }
-    assert_int_equal(history->step.period, SIZES);
-    struct dispatcher dispatcher = {&fake->ranks, &placer};
-    const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};
-    struct forecast forecast = {0};
-    assert_int_equal(forecast_make(&forecaster, SIZES * launch_seconds, &forecast), WINDOW_MADE);
-    VEC_FREE(forecast.kernels);
-    return forecast;
+    for (int i = 0; i < STEPS * SIZES; i++)
+        see_launch_over(&writer, ELEMENTS, (const uint32_t[]){64, 256, 1024}[i % SIZES],
+                        (struct test_arguments){values}, launch_seconds);
+    return foresee(SIZES, SIZES * launch_seconds);
 }
 
 static void short_launches_get_round_borders_and_then_move_nothing(void **state)
@@ -190,6 +196,37 @@ static void long_launches_keep_exact_shares(void **state)
     assert_false(placer.is_rounded);
 }
 
+/* Thread i copies log[i] to out[i]. */
+static struct profile *copying_kernel(void)
+{
+    struct profile *p = new_profile(sizeof(struct test_arguments));
+    int from = test_element(p, offsetof(struct test_arguments, log), global_index(p, 0));
+    int to = test_element(p, offsetof(struct test_arguments, out), global_index(p, 0));
+    VEC_PUSH(p->accesses, (struct access){false, 4, from, 0, xstrdup("c.cu:1")});
+    VEC_PUSH(p->accesses, (struct access){true, 4, to, 0, xstrdup("c.cu:2"), {WRITE_STORE, 4}});
+    return reloaded(p);
+}
+
+/*
+ * Two launches write an array each, and the shortest copies one to the other. The second has
+ * large blocks, of which the last is not full. By itself it would round to other borders.
+ */
+static void arrays_that_only_a_short_launch_joins_get_the_same_round_borders(void **state)
+{
+    (void)state;
+    enum { ELEMENTS = 75000, LARGE_BLOCK = 1024 };
+    profile_destroy(reader.analysis.profile);
+    reader.analysis.profile = copying_kernel();
+    for (int step = 0; step < STEPS; step++) {
+        see_launch_over(&writer, ELEMENTS, TEST_BLOCK, (struct test_arguments){values}, 300e-6);
+        see_launch_over(&writer, ELEMENTS, LARGE_BLOCK, (struct test_arguments){other}, 200e-6);
+        see_launch_over(&reader, ELEMENTS, TEST_BLOCK, (struct test_arguments){other, values},
+                        190e-6);
+    }
+    assert_true(foresee(3, 690e-6).at[WIDE].moving == 0);
+    assert_true(placer.is_rounded);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -204,6 +241,7 @@ int main(void)
         TEST(on_one_gpu_they_start_each_step_together),
         TEST(short_launches_get_round_borders_and_then_move_nothing),
         TEST(long_launches_keep_exact_shares),
+        TEST(arrays_that_only_a_short_launch_joins_get_the_same_round_borders),
         TEST(launches_on_one_array_do_not),
         TEST(launches_that_fit_one_gpu_together_gain_nothing),
     };
