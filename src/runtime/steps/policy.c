@@ -18,7 +18,10 @@ static const double PATIENCE_FIRST = 1e-3;
  */
 static const double STALL_SECONDS = 1, STALL_PART = 0.05;
 
-/* A step counts if it has covered so many events, or so many seconds and half of the watch. */
+/*
+ * A step counts if it has covered so many events, or so many seconds and half of the watch. The
+ * program's set-up is left out of the watch, since it is no sign of an outer loop.
+ */
 enum { COVERAGE_LEAST = 32 };
 
 static const double COVERAGE_SECONDS = 20e-3;
@@ -174,6 +177,8 @@ void policy_see(struct policy *policy, const struct event *event)
         policy->began = policy->since = clock_seconds();
     if (policy->state == POLICY_RESTING)
         wake_if_due(policy, clock_seconds());
+    if (!kernel && policy->set_up_events == policy->history->count)
+        policy->set_up_events++;
     add_event(policy, event);
     if (kernel)
         kernel->last_event = policy->history->count - 1;
@@ -215,8 +220,10 @@ bool policy_has_new_step(const struct policy *policy, double seconds)
     uint64_t repeats = history_repeats(history), covered = repeats * history->step.period;
     if (!repeats || history->step.identity == policy->forecast.identity)
         return false;
+    uint64_t first =
+        policy->first_event > policy->set_up_events ? policy->first_event : policy->set_up_events;
     return covered >= COVERAGE_LEAST ||
-           (2 * covered >= history->count - policy->first_event &&
+           (2 * covered >= history->count - first &&
             (!(seconds > 0) || (double)repeats * seconds > COVERAGE_SECONDS));
 }
 

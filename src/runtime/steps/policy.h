@@ -29,10 +29,11 @@ struct policy {
     bool is_eager; /* for tests: each step is tried, never fails, and goes on to all ranks */
 
     enum policy_state state;
-    enum reason reason;   /* why launches now stay home */
-    double began;         /* the program's first event */
-    double since;         /* the present state, */
-    uint64_t first_event; /* and its first event */
+    enum reason reason;     /* why launches now stay home */
+    double began;           /* the program's first launch */
+    double since;           /* the present state, */
+    uint64_t first_event;   /* and its first event */
+    uint64_t set_up_events; /* that came before the program's first launch */
     double next_look, rest, patience, awaited_since, forecast_began;
 
     double promising_since; /* or 0 */
