@@ -246,12 +246,18 @@ static void note_regrouping(const struct operation *operation)
         kernel->regroups_sums |= conflict->style.op == WRITE_FLOAT_ADD;
 }
 
+/* What a launch takes on its busiest rank. */
+static double seconds_on_rank(const struct placer *placer, const struct operation *operation)
+{
+    return placer_seconds(placer, operation) * operation->split->share;
+}
+
 static void describe_launch(const struct dispatcher *dispatcher, const struct operation *operation,
                             struct command *command)
 {
     const struct placer *placer = dispatcher->placer;
     const struct split *split = operation->split;
-    double seconds = placer_seconds(placer, operation) * split->share;
+    double seconds = seconds_on_rank(placer, operation);
     command->type = COMMAND_RUN;
     command->module = operation->kernel->module;
     command->head = (struct task_head){
@@ -303,6 +309,18 @@ static struct plan *make_plan(struct dispatcher *dispatcher, const struct operat
     return plan;
 }
 
+/*
+ * Under MPS, a launch that starts while those of other ranks are ending may get too few
+ * multiprocessors. So on a shared GPU a long one starts when all ranks are idle.
+ */
+static void await_idle_gpu(struct dispatcher *dispatcher, const struct operation *operation)
+{
+    const struct machine *machine = dispatcher->placer->machine;
+    if (machine->sharers > 1 && !machine->takes_turns && operation->split->ranks > 1 &&
+        seconds_on_rank(dispatcher->placer, operation) > DRAIN_SECONDS)
+        ranks_wait(dispatcher->ranks);
+}
+
 static void run_launch(struct dispatcher *dispatcher, struct operation *operation,
                        uint64_t position, const void *arguments)
 {
@@ -326,6 +344,9 @@ static void run_launch(struct dispatcher *dispatcher, struct operation *operatio
     kept->argument_date = operation->argument_date;
     if (needs_messages(dispatcher->ranks))
         overlap_add_launch(&dispatcher->overlap, dispatcher->placer, operation, kept, &command);
+    /* A launch that fetches waits for other ranks anyway, and one that joins must not. */
+    if (!kept->plan->transfers.count && !command.joins)
+        await_idle_gpu(dispatcher, operation);
     run(dispatcher, operation, &command, kept, &once);
     kept_plan_clear(&once);
 }

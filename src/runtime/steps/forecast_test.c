@@ -124,11 +124,9 @@ static void launches_that_fit_one_gpu_together_gain_nothing(void **state)
     assert_true(foresee_streams(1.0 / TEST_RANKS, 8, false).at[WIDE].step >= 8);
 }
 
-/* Runs three steps of independent launches, and returns how often that waited for the ranks. */
-static uint64_t count_waits(double home_seconds)
+/* Runs three of the steps that were foreseen, and returns how often that waited for the ranks. */
+static uint64_t count_waits(void)
 {
-    foresee_streams(1, home_seconds, false);
-    assert_true(placer.is_grouped);
     struct dispatcher dispatcher = {&fake->ranks, &placer, report_create(NULL, NULL)};
     uint64_t before = fake->counts[COMMAND_FENCE];
     for (int step = 0; step < 3; step++) {
@@ -141,13 +139,21 @@ static uint64_t count_waits(double home_seconds)
     }
     report_destroy(dispatcher.report);
     free(writer.reason);
+    writer.reason = NULL;
     return fake->counts[COMMAND_FENCE] - before;
+}
+
+static uint64_t count_waits_of_streams(void)
+{
+    foresee_streams(1, 8, false);
+    assert_true(placer.is_grouped);
+    return count_waits();
 }
 
 static void ranks_with_their_own_gpus_run_ahead(void **state)
 {
     (void)state;
-    assert_int_equal(count_waits(8), 0);
+    assert_int_equal(count_waits_of_streams(), 0);
 }
 
 static void on_one_gpu_they_start_each_step_together(void **state)
@@ -155,7 +161,37 @@ static void on_one_gpu_they_start_each_step_together(void **state)
     (void)state;
     for (int rank = 0; rank < TEST_RANKS; rank++)
         memset(fake->infos[rank].uuid, 0, sizeof fake->infos->uuid);
-    assert_int_equal(count_waits(8), 2);
+    assert_int_equal(count_waits_of_streams(), 2);
+}
+
+/* The step is one launch that is split. The count begins once its data have been spread. */
+static uint64_t count_waits_of_split_launch(double home_seconds, unsigned sharers)
+{
+    machine.sharers = sharers;
+    for (int step = 0; step < STEPS; step++)
+        see_timed_launch(&writer, BLOCKS, (struct test_arguments){values}, home_seconds);
+    foresee(1, home_seconds);
+    count_waits();
+    assert_int_equal(writer.split_launches, 3);
+    return count_waits();
+}
+
+static void long_split_launches_start_together_on_one_gpu(void **state)
+{
+    (void)state;
+    assert_int_equal(count_waits_of_split_launch(1, TEST_RANKS), 3);
+}
+
+static void short_ones_do_not(void **state)
+{
+    (void)state;
+    assert_int_equal(count_waits_of_split_launch(0.04, TEST_RANKS), 0);
+}
+
+static void nor_do_long_ones_on_separate_gpus(void **state)
+{
+    (void)state;
+    assert_int_equal(count_waits_of_split_launch(1, 1), 0);
 }
 
 /* Adds a launch with a thread for each element, in blocks of `threads`, that took so long. */
@@ -239,6 +275,9 @@ int main(void)
         TEST(independent_launches_get_a_rank_each),
         TEST(ranks_with_their_own_gpus_run_ahead),
         TEST(on_one_gpu_they_start_each_step_together),
+        TEST(long_split_launches_start_together_on_one_gpu),
+        TEST(short_ones_do_not),
+        TEST(nor_do_long_ones_on_separate_gpus),
         TEST(short_launches_get_round_borders_and_then_move_nothing),
         TEST(long_launches_keep_exact_shares),
         TEST(arrays_that_only_a_short_launch_joins_get_the_same_round_borders),
