@@ -86,7 +86,6 @@ static struct forecast foresee(unsigned launches, double home_seconds)
  * seems to take longest, since it waits for the others. */
 static struct forecast foresee_streams(double fills, double home_seconds, bool share_an_array)
 {
-    static struct key key;
     machine.threads = TEST_BLOCK / fills;
     uint64_t arrays[TEST_RANKS];
     for (int i = 0; i < TEST_RANKS; i++)
@@ -94,12 +93,11 @@ static struct forecast foresee_streams(double fills, double home_seconds, bool s
     for (int i = 0; i < STEPS * TEST_RANKS; i++) {
         struct test_arguments arguments = {arrays[i % TEST_RANKS]};
         struct launch launch = test_launch(1, &arguments);
-        size_t size = key_make(&key, writer.number, writer.signature, &launch);
-        history_add(history,
-                    &(struct event){EVENT_LAUNCH, .kernel = &writer, .size = TEST_BLOCK,
-                                    .detail = &key, .detail_size = size,
-                                    .seconds = home_seconds * ((i + 1) % TEST_RANKS ? 0.5 : 2.5),
-                                    .stream = 1 + i % TEST_RANKS});
+        see_launch_as(&launch,
+                      (struct event){.kernel = &writer,
+                                     .size = TEST_BLOCK,
+                                     .seconds = home_seconds * ((i + 1) % TEST_RANKS ? 0.5 : 2.5),
+                                     .stream = 1 + i % TEST_RANKS});
     }
     return foresee(TEST_RANKS, home_seconds);
 }
@@ -198,14 +196,12 @@ static void nor_do_long_ones_on_separate_gpus(void **state)
 static void see_launch_over(struct kernel *kernel, uint32_t elements, uint32_t threads,
                             struct test_arguments arguments, double seconds)
 {
-    static struct key key;
     struct launch launch = test_launch((elements + threads - 1) / threads, &arguments);
     launch.block[0] = threads;
-    size_t size = key_make(&key, kernel->number, kernel->signature, &launch);
     /* The history tells launches of one kernel apart by their sizes. */
-    history_add(history,
-                &(struct event){EVENT_LAUNCH, .kernel = kernel, .size = (double)elements * threads,
-                                .detail = &key, .detail_size = size, .seconds = seconds});
+    see_launch_as(
+        &launch,
+        (struct event){.kernel = kernel, .size = (double)elements * threads, .seconds = seconds});
 }
 
 /* Three launches write the same elements, in blocks of different sizes. */

@@ -34,16 +34,24 @@ static struct profile *reading_kernel(void)
     return reloaded(p);
 }
 
-/* Adds a launch to the history that took so long at home. */
+/* Adds a launch to the history. The event gives its kernel, size, time and stream. */
+static inline void see_launch_as(const struct launch *launch, struct event event)
+{
+    static struct key key;
+    event.kind = EVENT_LAUNCH;
+    event.detail = &key;
+    event.detail_size = key_make(&key, event.kernel->number, event.kernel->signature, launch);
+    history_add(history, &event);
+}
+
+/* The same for one that took so long at home. */
 static inline void see_timed_launch(struct kernel *kernel, uint32_t blocks,
                                     struct test_arguments arguments, double seconds)
 {
-    static struct key key;
     struct launch launch = test_launch(blocks, &arguments);
-    size_t size = key_make(&key, kernel->number, kernel->signature, &launch);
-    history_add(history,
-                &(struct event){EVENT_LAUNCH, .kernel = kernel, .size = launch_threads(&launch),
-                                .detail = &key, .detail_size = size, .seconds = seconds});
+    see_launch_as(
+        &launch,
+        (struct event){.kernel = kernel, .size = launch_threads(&launch), .seconds = seconds});
 }
 
 static void ignore_chunk(void *context, uint32_t chunk, int fd)
