@@ -9,7 +9,8 @@
 
 /*
  * Under MPS, kernels that are queued behind waits for other ranks run up to 5% slower. One that is
- * this long is launched by the host instead, once its data has come.
+ * this long is launched by the host instead, once its data has come. If it needs none, see
+ * await_idle_gpu().
  */
 static const double DRAIN_SECONDS = 20e-3;
 
