@@ -7,16 +7,6 @@
 #include "runtime/plan/parts.h"
 #include "runtime/plan/variants.h"
 
-/*
- * Under MPS, kernels that are queued behind waits for other ranks run up to 5% slower. One that is
- * this long is launched by the host instead, once its data has come. If it needs none, see
- * await_idle_gpu().
- */
-static const double DRAIN_SECONDS = 20e-3;
-
-/* Beside a launch that is so long, a wait for all ranks costs little. */
-static const double ROUND_SECONDS = 1e-3;
-
 void dispatch_clear(struct dispatcher *dispatcher)
 {
     overlap_close(&dispatcher->overlap);
@@ -228,11 +218,6 @@ static void run(struct dispatcher *dispatcher, struct operation *operation, stru
     operation->runs++;
 }
 
-static bool shares_gpus(const struct ranks *ranks)
-{
-    return ranks->count > 1 && ranks_share_gpu(ranks, 1);
-}
-
 static bool needs_messages(const struct ranks *ranks)
 {
     return rankset_count(&ranks->peers) + 1 < ranks->count;
@@ -247,25 +232,18 @@ static void note_regrouping(const struct operation *operation)
         kernel->regroups_sums |= conflict->style.op == WRITE_FLOAT_ADD;
 }
 
-/* What a launch takes on its busiest rank. */
-static double seconds_on_rank(const struct placer *placer, const struct operation *operation)
-{
-    return placer_seconds(placer, operation) * operation->split->share;
-}
-
 static void describe_launch(const struct dispatcher *dispatcher, const struct operation *operation,
                             struct command *command)
 {
     const struct placer *placer = dispatcher->placer;
     const struct split *split = operation->split;
-    double seconds = seconds_on_rank(placer, operation);
     command->type = COMMAND_RUN;
     command->module = operation->kernel->module;
     command->head = (struct task_head){
         operation->launch,
-        {seconds,
+        {placer_seconds_on_rank(placer, operation),
          variants_reuse(placer->memo, operation->kernel->analysis.profile, &operation->launch)},
-        .drains = seconds > DRAIN_SECONDS && shares_gpus(dispatcher->ranks),
+        .drains = pacing_drains(dispatcher->ranks, placer, operation),
         .is_even = split->is_even,
         .is_whole = operation->reason && !operation->parent};
     COMMAND_PART(*command, PART_BOXES, split->boxes);
@@ -310,18 +288,6 @@ static struct plan *make_plan(struct dispatcher *dispatcher, const struct operat
     return plan;
 }
 
-/*
- * Under MPS, a launch that starts while those of other ranks are ending may get too few
- * multiprocessors. So on a shared GPU a long one starts when all ranks are idle.
- */
-static void await_idle_gpu(struct dispatcher *dispatcher, const struct operation *operation)
-{
-    const struct machine *machine = dispatcher->placer->machine;
-    if (machine->sharers > 1 && !machine->takes_turns && operation->split->ranks > 1 &&
-        seconds_on_rank(dispatcher->placer, operation) > DRAIN_SECONDS)
-        ranks_wait(dispatcher->ranks);
-}
-
 static void run_launch(struct dispatcher *dispatcher, struct operation *operation,
                        uint64_t position, const void *arguments)
 {
@@ -347,7 +313,7 @@ static void run_launch(struct dispatcher *dispatcher, struct operation *operatio
         overlap_add_launch(&dispatcher->overlap, dispatcher->placer, operation, kept, &command);
     /* A launch that fetches waits for other ranks anyway, and one that joins must not. */
     if (!kept->plan->transfers.count && !command.joins)
-        await_idle_gpu(dispatcher, operation);
+        pacing_await_idle(dispatcher->ranks, dispatcher->placer, operation);
     run(dispatcher, operation, &command, kept, &once);
     kept_plan_clear(&once);
 }
@@ -380,33 +346,11 @@ static void run_sparse(struct dispatcher *dispatcher, struct operation *operatio
     run_launch(dispatcher, operation, position, &routine);
 }
 
-/*
- * MPS gives a rank the multiprocessors that are idle as its launch starts, so a rank that is
- * between two launches may lose its own. With one block for each, both ranks then take twice as
- * long. So on a shared GPU such launches go in rounds, and each round starts when the last has
- * ended.
- */
-static void await_round(struct dispatcher *dispatcher, const struct operation *operation)
-{
-    const struct placer *placer = dispatcher->placer;
-    const struct split *split = operation->split;
-    if (!placer->is_grouped || split->ranks != 1 || !shares_gpus(dispatcher->ranks) ||
-        launch_threads(&operation->launch) > placer->machine->threads ||
-        placer_seconds(placer, operation) < ROUND_SECONDS)
-        return;
-    unsigned rank = 0;
-    while (!box_blocks(&split->boxes.at[rank]))
-        rank++;
-    if (rank < dispatcher->round_rank)
-        ranks_wait(dispatcher->ranks);
-    dispatcher->round_rank = rank;
-}
-
 void dispatch_launch(struct dispatcher *dispatcher, struct operation *operation, uint64_t position,
                      const void *arguments)
 {
     const struct routine_source *source = operation->kernel->routine;
-    await_round(dispatcher, operation);
+    pacing_await_round(&dispatcher->rounds, dispatcher->ranks, dispatcher->placer, operation);
     if (operation->runs_in_stages)
         run_stages(dispatcher, operation, position, arguments);
     else if (source && source->library == LIBRARY_SPARSE)

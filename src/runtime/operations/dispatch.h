@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/operations/overlap.h"
+#include "runtime/operations/pacing.h"
 
 /* Starts as all zeros but for the first four. */
 struct dispatcher {
@@ -10,11 +11,11 @@ struct dispatcher {
     struct report *report;
     struct kernels *kernels;
 
-    unsigned round_rank; /* of the last launch that went in a round */
     bool can_merge;      /* the ranks have the tools for it, */
     uint64_t twin_bytes; /* and this much room for twins */
     uint64_t plans;      /* that were made for operations */
     struct overlap overlap;
+    struct rounds rounds;
 };
 
 void dispatch_clear(struct dispatcher *dispatcher);

@@ -227,6 +227,11 @@ double placer_seconds(const struct placer *placer, const struct operation *opera
     return fmax((double)operation->reach.count * bytes / placer->machine->memory, COST_OF_LAUNCH);
 }
 
+double placer_seconds_on_rank(const struct placer *placer, const struct operation *operation)
+{
+    return placer_seconds(placer, operation) * operation->split->share;
+}
+
 static bool has_newer_owners(const struct placer *placer, const struct operation *operation)
 {
     VEC_EACH (use, operation->reach) {

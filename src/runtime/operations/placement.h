@@ -72,6 +72,9 @@ void placer_survey_anew(struct placer *placer, struct operation *operation);
 /* The time at home of a surveyed operation, as well as that is known. */
 double placer_seconds(const struct placer *placer, const struct operation *operation);
 
+/* What a placed launch takes on its busiest rank. */
+double placer_seconds_on_rank(const struct placer *placer, const struct operation *operation);
+
 /* Whether it is a launch for which placer_seconds has no measurement to go by. */
 bool placer_is_untimed(const struct operation *operation);
 

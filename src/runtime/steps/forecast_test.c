@@ -1,12 +1,8 @@
 /* Forecasts for a step of two launches: one writes an array, and one reads through an index list.
  */
-#include "runtime/steps/testing.h"
+#include "runtime/steps/testing_forecasts.h"
 
 #include <math.h>
-
-#include "runtime/steps/forecast.h"
-
-enum { STEPS = 8 };
 
 static const double LAUNCH_SECONDS = 10, PLANNING_SECONDS = 100;
 
@@ -70,38 +66,6 @@ static void the_ranks_are_asked_once_for_the_memory_of_all_launches(void **state
     assert_int_equal(fake->counts[COMMAND_BACK] - before, 1);
 }
 
-/* The history's step must have so many launches. */
-static struct forecast foresee(unsigned launches, double home_seconds)
-{
-    assert_int_equal(history->step.period, launches);
-    struct dispatcher dispatcher = {&fake->ranks, &placer};
-    const struct forecaster forecaster = {history, &table, &dispatcher, NULL, TEST_RANKS};
-    struct forecast forecast = {0};
-    assert_int_equal(forecast_make(&forecaster, home_seconds, &forecast), WINDOW_MADE);
-    VEC_FREE(forecast.kernels);
-    return forecast;
-}
-
-/* Each of four streams has launches of one block, which fills a GPU `fills` times. The last
- * seems to take longest, since it waits for the others. */
-static struct forecast foresee_streams(double fills, double home_seconds, bool share_an_array)
-{
-    machine.threads = TEST_BLOCK / fills;
-    uint64_t arrays[TEST_RANKS];
-    for (int i = 0; i < TEST_RANKS; i++)
-        arrays[i] = share_an_array ? other : coherence_allocate(coherence, BYTES, 1, false)->start;
-    for (int i = 0; i < STEPS * TEST_RANKS; i++) {
-        struct test_arguments arguments = {arrays[i % TEST_RANKS]};
-        struct launch launch = test_launch(1, &arguments);
-        see_launch_as(&launch,
-                      (struct event){.kernel = &writer,
-                                     .size = TEST_BLOCK,
-                                     .seconds = home_seconds * ((i + 1) % TEST_RANKS ? 0.5 : 2.5),
-                                     .stream = 1 + i % TEST_RANKS});
-    }
-    return foresee(TEST_RANKS, home_seconds);
-}
-
 static void independent_launches_get_a_rank_each(void **state)
 {
     (void)state;
@@ -120,76 +84,6 @@ static void launches_that_fit_one_gpu_together_gain_nothing(void **state)
 {
     (void)state;
     assert_true(foresee_streams(1.0 / TEST_RANKS, 8, false).at[WIDE].step >= 8);
-}
-
-/* Runs three of the steps that were foreseen, and returns how often that waited for the ranks. */
-static uint64_t count_waits(void)
-{
-    struct dispatcher dispatcher = {&fake->ranks, &placer, report_create(NULL, NULL)};
-    uint64_t before = fake->counts[COMMAND_FENCE];
-    for (int step = 0; step < 3; step++) {
-        struct operation *operation;
-        TAILQ_FOREACH(operation, &table.all, link)
-        {
-            assert_int_equal(dispatch_prepare(&dispatcher, operation, NULL), 0);
-            dispatch_launch(&dispatcher, operation, 0, operation->launch.args);
-        }
-    }
-    report_destroy(dispatcher.report);
-    free(writer.reason);
-    writer.reason = NULL;
-    return fake->counts[COMMAND_FENCE] - before;
-}
-
-static uint64_t count_waits_of_streams(void)
-{
-    foresee_streams(1, 8, false);
-    assert_true(placer.is_grouped);
-    return count_waits();
-}
-
-static void ranks_with_their_own_gpus_run_ahead(void **state)
-{
-    (void)state;
-    assert_int_equal(count_waits_of_streams(), 0);
-}
-
-static void on_one_gpu_they_start_each_step_together(void **state)
-{
-    (void)state;
-    for (int rank = 0; rank < TEST_RANKS; rank++)
-        memset(fake->infos[rank].uuid, 0, sizeof fake->infos->uuid);
-    assert_int_equal(count_waits_of_streams(), 2);
-}
-
-/* The step is one launch that is split. The count begins once its data have been spread. */
-static uint64_t count_waits_of_split_launch(double home_seconds, unsigned sharers)
-{
-    machine.sharers = sharers;
-    for (int step = 0; step < STEPS; step++)
-        see_timed_launch(&writer, BLOCKS, (struct test_arguments){values}, home_seconds);
-    foresee(1, home_seconds);
-    count_waits();
-    assert_int_equal(writer.split_launches, 3);
-    return count_waits();
-}
-
-static void long_split_launches_start_together_on_one_gpu(void **state)
-{
-    (void)state;
-    assert_int_equal(count_waits_of_split_launch(1, TEST_RANKS), 3);
-}
-
-static void short_ones_do_not(void **state)
-{
-    (void)state;
-    assert_int_equal(count_waits_of_split_launch(0.04, TEST_RANKS), 0);
-}
-
-static void nor_do_long_ones_on_separate_gpus(void **state)
-{
-    (void)state;
-    assert_int_equal(count_waits_of_split_launch(1, 1), 0);
 }
 
 /* Adds a launch with a thread for each element, in blocks of `threads`, that took so long. */
@@ -269,11 +163,6 @@ int main(void)
         TEST(only_what_was_written_elsewhere_is_gathered),
         TEST(the_ranks_are_asked_once_for_the_memory_of_all_launches),
         TEST(independent_launches_get_a_rank_each),
-        TEST(ranks_with_their_own_gpus_run_ahead),
-        TEST(on_one_gpu_they_start_each_step_together),
-        TEST(long_split_launches_start_together_on_one_gpu),
-        TEST(short_ones_do_not),
-        TEST(nor_do_long_ones_on_separate_gpus),
         TEST(short_launches_get_round_borders_and_then_move_nothing),
         TEST(long_launches_keep_exact_shares),
         TEST(arrays_that_only_a_short_launch_joins_get_the_same_round_borders),
