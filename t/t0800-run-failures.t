@@ -24,6 +24,11 @@ supervisor() {
 	pgrep -P "$job"
 }
 
+# Open MPI 5's mpirun becomes prterun.
+launcher() {
+	pgrep -P "$(supervisor)" -x 'mpirun.*|prterun'
+}
+
 is_clean() {
 	await no_process && ! find "$SCRATCH" -mindepth 1 | grep .
 }
@@ -124,6 +129,29 @@ test_expect_success 'the supervisor is killed' '
 	start "" ./mocked jacobi 600 1000000 && await test -e running.2 &&
 	kill -KILL $(supervisor) && ends && is_clean && says "rank 0 on $HERE has lost rhac run" &&
 	all_left_by_themselves
+'
+
+test_expect_success 'mpirun is killed, and so cannot remove its files' '
+	start "" sh -c "echo up; sleep 600" && await test -s out &&
+	test -n "$(find "$SCRATCH" -name "*segment*")" &&
+	kill -KILL $(launcher) && fails_with "mpirun on $HERE was killed" && is_clean
+'
+
+test_expect_success 'mpirun hangs after a rank has died' '
+	start "" sh -c "echo up; sleep 600" && await test -s out &&
+	kill -STOP $(launcher) && signal KILL rhacd 1 && only_says "rank 1 on $HERE died of signal 9"
+'
+
+test_expect_success 'mpirun and the supervisor are killed together' '
+	start "" sh -c "echo up; exec sleep 600" && await test -s out &&
+	mpirun=$(launcher) && kill -KILL $mpirun $(supervisor) && ends && is_clean
+'
+
+test_expect_success 'by default, shared memory is in a private folder of /dev/shm, which goes too' '
+	begin timeout -v 100 env "$MARK" rhac run -n 2 sh -c "echo up; sleep 600" && await test -s out &&
+	folder=$(grep -om1 "/dev/shm/rhac-[0-9a-f]*" "/proc/$(processes rhacd 1)/maps") &&
+	test "$(stat -c %a "$folder")" = 700 &&
+	kill -KILL $(launcher) && ends && test ! -e "$folder"
 '
 
 test_expect_success 'a failure spares the children that rhac run was started with' '

@@ -6,10 +6,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/scratch.h"
 #include "cmd/site.h"
 #include "common/alloc.h"
 #include "common/paths.h"
@@ -43,25 +43,8 @@ static const char *const mpi_defaults[][2] = {
     {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
 };
 
-/*
- * Open MPI 4 puts the files of all of a user's jobs in one folder. A job that ends removes it if it
- * is empty, and one that has just made it then fails to start. So each job gets its own, in the
- * place where Open MPI would look.
- */
-static void choose_session_folder(void)
-{
-    static const char *const variables[] = {"OMPI_MCA_orte_tmpdir_base", "TMPDIR", "TEMP", "TMP"};
-    const char *base = NULL;
-    for (size_t i = 0; i < COUNT_OF(variables) && !base; i++)
-        base = getenv(variables[i]);
-    char *name = channel_new_name();
-    char *folder = xasprintf("%s/%s", base ? base : P_tmpdir, name);
-    setenv("OMPI_MCA_orte_top_session_dir", folder, 0);
-    free(folder);
-    free(name);
-}
-
-static _Noreturn void become_mpirun(const struct options *options, const char *socket_name)
+static _Noreturn void become_mpirun(const struct options *options, const char *socket_name,
+                                    const struct scratch *scratch)
 {
     setsid(); /* Ctrl-C is for the command */
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -70,7 +53,7 @@ static _Noreturn void become_mpirun(const struct options *options, const char *s
     setenv(JOB_SOCKET, socket_name, 1);
     for (size_t i = 0; i < COUNT_OF(mpi_defaults); i++)
         setenv(mpi_defaults[i][0], mpi_defaults[i][1], 0);
-    choose_session_folder();
+    scratch_pass_on(scratch);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (options->given[id])
             setenv(setting_table[id].variable, options->given[id], 1);
@@ -99,6 +82,7 @@ int run_main(int argc, char **argv)
     if (getenv(JOB_DRIVER))
         log_fatal("this is already an RHAC job, and jobs cannot be nested");
 
+    struct scratch scratch = scratch_open(); /* before the family, which an abort kills */
     struct job job = {channel_new_name(), options.command, RHAC_BINDIR, options.settings.report};
     job.family = family_found();
     job.heartbeat = heartbeat_open(job.socket_name, options.settings.timeout, false, NULL);
@@ -108,6 +92,8 @@ int run_main(int argc, char **argv)
     if (job.launcher < 0)
         log_fatal("cannot start mpirun: %s", strerror(errno));
     if (job.launcher == 0)
-        become_mpirun(&options, job.socket_name);
-    return job_supervise(&job);
+        become_mpirun(&options, job.socket_name, &scratch);
+    int status = job_supervise(&job);
+    scratch_close(&scratch);
+    return job_end_as(status);
 }

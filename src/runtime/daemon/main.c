@@ -98,7 +98,7 @@ static int supervise(const struct options *options, int module)
         close(module);
     unsetenv(JOB_MODULE_FD);
     unsetenv(JOB_USAGE_FD);
-    return job_supervise(&job);
+    return job_end_as(job_supervise(&job));
 }
 
 /* The backup monitor is on another node than the supervisor, if there is one. */

@@ -247,11 +247,8 @@ static void abort_job(struct supervisor *self)
     heartbeat_dismiss(self->job->heartbeat, NOTE_ABORT);
     if (self->daemons && self->job->child)
         kill(self->daemons, SIGKILL);
-    /* An mpirun that aborts takes up to 2 s, and crashes if it gets a signal meanwhile. */
+    /* An mpirun that aborts takes up to 2 s. One that lost a rank as it connected may hang. */
     await_leaving(self, self->job->child ? LEAVING_SECONDS : 2 * LEAVING_SECONDS);
-    /* mpirun removes the ranks' shared memory, unless it is killed. */
-    if (self->daemons && kill(self->daemons, SIGTERM) == 0 && kill(self->daemons, SIGCONT) == 0)
-        await_leaving(self, 2 * LEAVING_SECONDS);
     family_kill(&self->job->family, 0);
     if (self->job->abort_step && heartbeat_failure(self->job->heartbeat) &&
         heartbeat_has_missing(self->job->heartbeat))
@@ -287,5 +284,10 @@ int job_supervise(const struct job *job)
     }
     if (status != 0 && job->child)
         poll(NULL, 0, PEERS_MILLISECONDS);
+    return status;
+}
+
+int job_end_as(int status)
+{
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }

@@ -45,7 +45,8 @@ sigset_t job_signals(void);
 /* Blocks those and SIGCHLD, and returns a descriptor that gives them. `original` may be NULL. */
 int job_catch_signals(sigset_t *original);
 
-/*
- * Returns the exit status, or dies of the signal that killed the command.
- */
+/* Returns how the job has ended, as waitpid() would tell it. */
 int job_supervise(const struct job *job);
+
+/* Returns the exit status for such an end, or dies of the signal that killed the command. */
+int job_end_as(int status);
