@@ -154,6 +154,12 @@ test_expect_success 'by default, shared memory is in a private folder of /dev/sh
 	kill -KILL $(launcher) && ends && test ! -e "$folder"
 '
 
+test_expect_success 'a job with a closed stderr keeps its shared memory until it ends' '
+	OMPI_MCA_btl_vader_backing_directory=$SCRATCH \
+		rhac run -n 2 --debug sh -c "sleep 0.5; find $SCRATCH -name \"*segment*\"" >segments 2>&- &&
+	test "$(wc -l <segments)" = 2 && is_clean
+'
+
 test_expect_success 'a failure spares the children that rhac run was started with' '
 	begin bash -c "sleep 600 & echo \$! >spared; exec env \"\$@\" rhac run -n 2 true" - \
 		"${MOCKED[@]}" MOCK=crashing@1 &&

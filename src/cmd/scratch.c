@@ -54,7 +54,9 @@ static _Noreturn void sweep(const struct scratch *scratch, int lifeline)
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "sweeper");
-    (void)!read(lifeline, &(char){0}, 1);
+    /* Bytes are no sign to act: if the job starts with stderr closed, its messages come here. */
+    for (char unwanted[256]; read(lifeline, unwanted, sizeof unwanted) > 0;)
+        continue;
     remove_folder(scratch->session);
     remove_folder(scratch->shared);
     _exit(0);
