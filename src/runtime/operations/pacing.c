@@ -11,6 +11,14 @@ static bool shares_gpus(const struct ranks *ranks)
     return ranks->count > 1 && ranks_share_gpu(ranks, 1);
 }
 
+static bool have_equal_sizes(const struct ranks *ranks)
+{
+    for (unsigned rank = 1; rank < ranks->count; rank++)
+        if (ranks->infos[rank].processors != ranks->infos[HOME].processors)
+            return false;
+    return true;
+}
+
 static bool is_long(const struct placer *placer, const struct operation *operation)
 {
     return placer_seconds_on_rank(placer, operation) > LONG_SECONDS;
@@ -27,7 +35,8 @@ void pacing_await_idle(struct ranks *ranks, const struct placer *placer,
 {
     /* The wait keeps uploads from running beside the launch, so it is only for MPS itself. */
     bool is_under_mps = placer->machine->sharers > 1 && !placer->machine->takes_turns;
-    if (is_under_mps && operation->split->ranks > 1 && is_long(placer, operation))
+    if (is_under_mps && operation->split->ranks > 1 && is_long(placer, operation) &&
+        have_equal_sizes(ranks))
         ranks_wait(ranks);
 }
 

@@ -20,7 +20,8 @@ bool pacing_drains(const struct ranks *ranks, const struct placer *placer,
 
 /*
  * Waits for all ranks before a long split launch that fetches nothing. If it started while other
- * ranks were ending theirs, it might get too few multiprocessors.
+ * ranks were ending theirs, it might get too few multiprocessors. Slices of different sizes do not
+ * wait: when those start together, one of them nearly always gets too few.
  */
 void pacing_await_idle(struct ranks *ranks, const struct placer *placer,
                        const struct operation *operation);

@@ -71,6 +71,13 @@ static void nor_do_long_ones_on_separate_gpus(void **state)
     assert_int_equal(count_waits_of_split_launch(1, 1), 0);
 }
 
+static void nor_on_slices_of_different_sizes(void **state)
+{
+    (void)state;
+    fake->infos[TEST_RANKS - 1].processors *= 2;
+    assert_int_equal(count_waits_of_split_launch(1, TEST_RANKS), 0);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -80,6 +87,7 @@ int main(void)
         TEST(long_split_launches_start_together_on_one_gpu),
         TEST(short_ones_do_not),
         TEST(nor_do_long_ones_on_separate_gpus),
+        TEST(nor_on_slices_of_different_sizes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
