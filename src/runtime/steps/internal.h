@@ -28,7 +28,8 @@ void policy_note_failure(struct policy *policy);
 /* Whether the ranks have just been given work. */
 static inline bool policy_has_recent_work(const struct policy *policy, double now)
 {
-    return now - policy->trial.last_work < 0.1;
+    /* Rank 0 may have waited for the ranks ever since the last operation came. */
+    return now - policy->trial.last_work < 0.1 || policy->trial.last_work > policy->last_look;
 }
 
 /* Whether there is a forecast, and the program is still in its step. */

@@ -94,6 +94,42 @@ static void new_shares_are_for_the_whole_step(void **state)
     forecast_clear(&policy.forecast);
 }
 
+/*
+ * Each launch keeps rank 0 waiting for a second. Returns how often the ranks' balance was looked at
+ * in four seconds, with a launch in so many of them.
+ */
+static uint64_t count_looks_at_balance(int launches)
+{
+    static struct control control;
+    struct kernels kernels = {&fake->ranks};
+    struct dispatcher dispatcher = {&fake->ranks, &placer};
+    struct policy policy = {.control = &control,
+                            &kernels,
+                            &placer,
+                            history,
+                            {history, &table, &dispatcher},
+                            .state = POLICY_OFFLOADING,
+                            .width = WIDE,
+                            .balance_pause = 0.1};
+    double start = clock_seconds();
+    trial_start(&policy.trial, &fake->ranks, history, 1, 0, start);
+    uint64_t before = fake->counts[COMMAND_BUSY];
+    for (int second = 0; second < 4; second++) {
+        if (second < launches)
+            trial_credit(&policy.trial, 8, start + second + 0.001);
+        policy_tend(&policy, true, start + second + 1);
+    }
+    trial_clear(&policy.trial);
+    return fake->counts[COMMAND_BUSY] - before;
+}
+
+static void a_wait_for_the_ranks_is_no_pause_of_the_program(void **state)
+{
+    (void)state;
+    assert_int_equal(count_looks_at_balance(2), 2);
+    assert_int_equal(count_looks_at_balance(0), 0);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -102,6 +138,7 @@ int main(void)
         TEST(less_will_do_where_several_ranks_send_at_once),
         TEST(but_not_for_a_small_gain_or_a_second_try),
         TEST(new_shares_are_for_the_whole_step),
+        TEST(a_wait_for_the_ranks_is_no_pause_of_the_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

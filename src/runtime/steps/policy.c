@@ -275,5 +275,6 @@ void policy_tend(struct policy *policy, bool has_more, double now)
         offloading_oversee(policy, now);
     else
         return;
+    policy->last_look = now;
     policy->next_look = clock_seconds() + LOOK_SECONDS;
 }

@@ -34,7 +34,7 @@ struct policy {
     double since;           /* the present state, */
     uint64_t first_event;   /* and its first event */
     uint64_t set_up_events; /* that came before the program's first launch */
-    double next_look, rest, patience, awaited_since, forecast_began;
+    double last_look, next_look, rest, patience, awaited_since, forecast_began;
 
     double promising_since; /* or 0 */
     double forgone; /* what single launches would have gained, each too little to start for */
