@@ -38,6 +38,7 @@ struct contender {
     struct code code;
     struct variant variant; /* its `fixed` marks the parameters that are constants in it */
     double seconds;         /* the mean of its trials; older ones fade */
+    double last, before;    /* the seconds of the last two */
     unsigned trials;
 };
 
@@ -228,6 +229,8 @@ static void read_time(struct device *device, struct tuning *tuning)
     tuning->was_timed = true;
     timed->trials += timed->trials < TRIALS_MAX;
     timed->seconds += (seconds - timed->seconds) / timed->trials;
+    timed->before = timed->last;
+    timed->last = seconds;
     if (timed == &tuning->rival)
         tuning->lost += fmax(seconds - tuning->best.seconds, 0);
     tuning->timed = NULL;
@@ -345,6 +348,19 @@ static void explore(struct tuner *tuner, const struct box_launch *launch, const 
         compile_next(tuner, launch->parameters.count);
 }
 
+/*
+ * The ranks' balance is looked at more often than a long launch is timed. One that was slow by
+ * chance would show in the mean at several looks in a row, so the shorter of the last two counts.
+ */
+static struct estimate estimate_share(const struct tuning *tuning, const struct box *box)
+{
+    const struct contender *best = &tuning->best;
+    bool is_long = best->seconds > LONG_LAUNCH;
+    double seconds = is_long && best->trials > 1 ? fmin(best->last, best->before) : best->seconds;
+    return (struct estimate){tuning->was_timed ? seconds * box_blocks(box) / tuning->blocks : NAN,
+                             is_open(tuning) || best->trials < (is_long ? 2 : 1)};
+}
+
 struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *launch,
                               const struct box *box)
 {
@@ -373,9 +389,7 @@ struct estimate tuner_prepare(struct tuner *tuner, const struct box_launch *laun
         samples && !tuning->timed &&
         (tuning->rival.code.module || tuning->best.trials < TRIALS_MAX ||
          tuning->best.seconds > LONG_LAUNCH || tuning->launches % LAUNCHES_PER_SAMPLE == 1);
-    return (struct estimate){
-        tuning->was_timed ? tuning->best.seconds * box_blocks(box) / tuning->blocks : NAN,
-        is_open(tuning) || !tuning->best.trials};
+    return estimate_share(tuning, box);
 }
 
 /* Whether the best variant's constants are these parameters. */
