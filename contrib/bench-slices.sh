@@ -3,7 +3,8 @@
 #
 #   bench-slices.sh [RUNS [TABLE...]]
 #
-# RUNS   each figure of RHAC and of a port is the median of so many runs (default 3)
+# RUNS   each figure of RHAC, of a port and of a native run of under a second is the median of so
+#        many runs (default 3)
 # TABLE  long short plot ports unequal alone small launches managed steps steady nodes (default: all)
 #
 # KEEP   a folder that keeps the programs, and native times and digests, for further calls
@@ -19,7 +20,8 @@
 # MEASURE   only these columns, of "whole slice auto" (default: all). For a native time that is neither
 #           measured nor in KEEP, `steps` shows an earlier one from an H100, with a star. `steady` and
 #           `nodes` always need one native run on the whole card, for its digest.
-# LOGS      a folder for each job's report and --debug log. Both cost time; RHAC_DEBUG=0 saves the log's.
+# LOGS      a folder for each job's report and --debug log, also for long, short, plot and unequal. Both
+#           cost time; RHAC_DEBUG=0 saves the log's.
 #
 # Other RHAC_ variables reach the jobs too. For example:
 #

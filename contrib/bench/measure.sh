@@ -59,18 +59,34 @@ timed() {
 	seconds "$@" "${command[@]}"
 }
 
-# native whole|slice RUN: one run on the whole card or on one slice, which is remembered.
+# native whole|slice RUN: the time on the whole card or on one slice, which is remembered. A run of
+# under a second may be bound by the host, whose speed varies, so it is a median too.
 native() {
-	local time=$work/$1.$2 launcher=env
+	local time=$work/$1.$2 launcher=env first
 	[ "$1" = whole ] || launcher=slices
-	[ -s "$time" ] || runs=1 timed "$2" $launcher >"$time"
+	if [ ! -s "$time" ]; then
+		first=$(runs=1 timed "$2" $launcher) || return
+		if [[ $runs != 1 && $first = 0.* ]]; then timed "$2" $launcher; else echo "$first"; fi >"$time"
+	fi
 	cat "$time"
+}
+
+# logged NAME COMMAND...: a job whose report and messages go into LOGS, as NAME.1, NAME.2 and so on.
+logged() {
+	local name=${1// /-} number=1
+	shift
+	if [ -z "${LOGS:-}" ]; then
+		"$@"
+		return
+	fi
+	while [ -e "$LOGS/$name.$number.log" ]; do ((number++)); done
+	RHAC_REPORT=$LOGS/$name.$number.json RHAC_DEBUG=${RHAC_DEBUG:-1} "$@" 2>"$LOGS/$name.$number.log"
 }
 
 # split RANKS RUN: under RHAC's defaults, which is remembered too.
 split() {
 	local time=$work/split$1.$2
-	[ -f "$time" ] || timed "$2" slices rhac run -n "$1" -- >"$time"
+	[ -f "$time" ] || timed "$2" logged "$2 on $1" slices rhac run -n "$1" -- >"$time"
 	cat "$time"
 }
 

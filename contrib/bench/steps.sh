@@ -70,18 +70,6 @@ cold() {
 	return $status
 }
 
-# logged NAME COMMAND...: a job whose report and messages go into LOGS, as NAME.1, NAME.2 and so on.
-logged() {
-	local name=${1// /-} number=1
-	shift
-	if [ -z "${LOGS:-}" ]; then
-		"$@"
-		return
-	fi
-	while [ -e "$LOGS/$name.$number.log" ]; do ((number++)); done
-	RHAC_REPORT=$LOGS/$name.$number.json RHAC_DEBUG=${RHAC_DEBUG:-1} "$@" 2>"$LOGS/$name.$number.log"
-}
-
 # or_failed COMMAND...: a failure costs only its cell of the table, and the script's exit status.
 or_failed() {
 	local time
