@@ -95,6 +95,7 @@ static int launch_that_moves_shares(float factor, int first, int last, int depth
     }
     for (int rank = 0; rank < RANKS; rank++)
         tuner_destroy(ranks[rank].tuner);
+    code_unload(&plain);
     return moved;
 }
 
