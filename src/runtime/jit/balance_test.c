@@ -7,7 +7,7 @@ enum { RANKS = 7, SLOW_RANK = 2, LAUNCHES = 24, NEVER = -1 };
 
 static const float USUAL_MILLISECONDS = 140;
 
-/* Each rank's tuner has two events, which are both the address of its `timed`. */
+/* Each rank's tuner has two events, which are both the address of its fake_rank. */
 static struct fake_rank {
     struct tuner *tuner;
     float timed;    /* the milliseconds of the last launch that had events around it, */

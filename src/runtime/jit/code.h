@@ -25,7 +25,7 @@ struct launch_hints {
 /* About how long a rank's share of some launches takes. */
 struct estimate {
     double seconds;    /* NAN before any has been timed */
-    bool is_unsettled; /* the share is new, or variants are still being tried */
+    bool is_unsettled; /* the share has too few timings, or variants are still being tried */
 };
 
 /* What launching boxes of one grid needs. Starts as all zeros, and may be defined many times. */

@@ -21,7 +21,8 @@ void shares_start(struct shares *shares, const double *speeds, unsigned ranks);
 void shares_start_equal(struct shares *shares, unsigned ranks);
 
 /*
- * Takes the ranks' times for the same launches. Unless they `are_settled`, some rank is still
- * trying variants, and only large differences count. Returns true if it has changed the speeds.
+ * Takes the ranks' times for the same launches. Unless they `are_settled`, some rank has too few
+ * timings or is still trying variants, and only large differences count. Returns true if it has
+ * changed the speeds.
  */
 bool shares_balance(struct shares *shares, const double *seconds, bool are_settled);
